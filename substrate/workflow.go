@@ -1,0 +1,201 @@
+package substrate
+
+import (
+	"slices"
+	"time"
+)
+
+// Workflow is the data that the rules run on. Apply loads it into a board.
+type Workflow struct {
+	Lanes    []Lane   `json:"lanes"`
+	Families []Family `json:"families"`
+	// Human lists more features that only people hold.
+	Human  []string `json:"human,omitempty"`
+	Limits Limits   `json:"limits"`
+	Budget Budget   `json:"budget"`
+}
+
+// Lane is a graph of stages. A new task starts at the first.
+type Lane struct {
+	Name   string  `json:"name"`
+	Stages []Stage `json:"stages"`
+	// End names the stage of a finished task; empty means StageDone.
+	End string `json:"end,omitempty"`
+}
+
+// Stage is one step of a lane. A claim there needs lane:LANE, role:ROLE and Needs.
+type Stage struct {
+	Name string `json:"name"`
+	Role string `json:"role"`
+	Next string `json:"next"`
+	// Reject is where a rejected task returns; empty forbids rejecting.
+	Reject string `json:"reject,omitempty"`
+	// Split is where a split task waits for its children, which start at Next.
+	// Empty forbids splitting. A task added for design starts at such a stage.
+	Split string `json:"split,omitempty"`
+	// NotBy bars the family that delivered the named stage.
+	NotBy string   `json:"not_by,omitempty"`
+	Needs []string `json:"needs,omitempty"`
+	// Lease overrides Limits.Lease.
+	Lease time.Duration `json:"lease,omitempty"`
+	// Edits says that a worker here delivers a commit. Elsewhere edits are dropped.
+	Edits bool `json:"edits,omitempty"`
+}
+
+// Family is a kind of worker, such as one agent CLI with one model.
+type Family struct {
+	Name  string   `json:"name"`
+	Roles []string `json:"roles,omitempty"`
+	// Standby roles are taken only when escalated, or while no other family can work them.
+	Standby  []string `json:"standby,omitempty"`
+	Lanes    []string `json:"lanes,omitempty"`
+	Features []string `json:"features,omitempty"`
+	// Launched is true if the supervisor starts its workers, false if they pull by themselves.
+	Launched bool `json:"launched,omitempty"`
+}
+
+// Limits are the thresholds of the rules.
+type Limits struct {
+	Lease         time.Duration `json:"lease"`
+	EscalateAfter int           `json:"escalate_after"`
+	Attempts      int           `json:"attempts"`
+	Strikes       int           `json:"strikes"`
+	Suspension    time.Duration `json:"suspension"`
+	Overspend     float64       `json:"overspend"`
+}
+
+// Budget caps spend. A day is the last 24 hours, and 0 means no cap.
+type Budget struct {
+	TokensPerTask int64   `json:"tokens_per_task"`
+	TokensPerDay  int64   `json:"tokens_per_day"`
+	USDPerDay     float64 `json:"usd_per_day"`
+}
+
+// DefaultLimits returns the limits of a board that sets none.
+func DefaultLimits() Limits {
+	return Limits{Lease: 30 * time.Minute, EscalateAfter: 2, Attempts: 4, Strikes: 5, Suspension: time.Hour, Overspend: 5}
+}
+
+// DefaultBudget returns the budget of a board that sets none.
+func DefaultBudget() Budget {
+	return Budget{TokensPerTask: 25_000_000, TokensPerDay: 250_000_000, USDPerDay: 100}
+}
+
+// Lanes, stages, roles and features that the rules know by name.
+const (
+	LaneDev    = "dev"
+	LaneIntake = "intake"
+	StageDone  = "done"
+
+	RoleChecker    = "checker"
+	RoleIntegrator = "integrator"
+	RoleIntaker    = "intaker"
+	RoleAuditor    = "auditor"
+
+	FeatureIntegrate = "capability:integrate"
+	FeatureTier2     = "tier:2"
+)
+
+// The families that every board has.
+const (
+	FamilyOwner      = "human+owner"
+	FamilyDoor       = "human+intaker"
+	FamilyOperator   = "agent+operator"
+	FamilySupervisor = "builtin+supervisor"
+	FamilyChecker    = "builtin+checker"
+	FamilyIntegrator = "builtin+integrator"
+)
+
+// BuiltinFamily reports whether name is one of the families that every board has.
+func BuiltinFamily(name string) bool {
+	return slices.Contains([]string{FamilyOwner, FamilyDoor, FamilyOperator, FamilySupervisor, FamilyChecker, FamilyIntegrator}, name)
+}
+
+// RoleFeature is the feature that a stage with this role needs.
+func RoleFeature(role string) string { return "role:" + role }
+
+// LaneFeature is the feature that every stage of this lane needs.
+func LaneFeature(lane string) string { return "lane:" + lane }
+
+// Grants returns the family's features, sorted.
+func (f Family) Grants() []string {
+	features := slices.Clone(f.Features)
+	for _, lane := range f.Lanes {
+		features = append(features, LaneFeature(lane))
+	}
+	for _, role := range slices.Concat(f.Roles, f.Standby) {
+		features = append(features, RoleFeature(role))
+	}
+	return sortedSet(features)
+}
+
+// Builtin reports whether the checker or the integrator works this stage.
+func (s Stage) Builtin() bool { return s.Role == RoleChecker || s.Role == RoleIntegrator }
+
+// EndStage is the stage of a task that has finished the lane.
+func (l Lane) EndStage() string {
+	if l.End == "" {
+		return StageDone
+	}
+	return l.End
+}
+
+// Stage finds a stage by name.
+func (l Lane) Stage(name string) (Stage, bool) {
+	return find(l.Stages, func(s Stage) bool { return s.Name == name })
+}
+
+// Lane finds a lane by name.
+func (w Workflow) Lane(name string) (Lane, bool) {
+	return find(w.Lanes, func(l Lane) bool { return l.Name == name })
+}
+
+// Family finds a declared family by name.
+func (w Workflow) Family(name string) (Family, bool) {
+	return find(w.Families, func(f Family) bool { return f.Name == name })
+}
+
+// HumanOnly reports whether only people may hold the feature.
+func (w Workflow) HumanOnly(feature string) bool {
+	return feature == RoleFeature(RoleIntaker) || feature == RoleFeature(RoleAuditor) || slices.Contains(w.Human, feature)
+}
+
+// CheckFamily returns why the workflow may not declare f, or nil.
+func (w Workflow) CheckFamily(f Family) error {
+	if err := CheckName("family", f.Name); err != nil {
+		return err
+	}
+	if BuiltinFamily(f.Name) {
+		return Refuse(CodeInvalid, "family %q is built in; choose another name", f.Name)
+	}
+	for _, lane := range f.Lanes {
+		if _, ok := w.Lane(lane); !ok {
+			return Refuse(CodeInvalid, "family %q names the unknown lane %q; declare the lane or remove it from lanes", f.Name, lane)
+		}
+	}
+	for _, feature := range f.Grants() {
+		if err := CheckName("feature", feature); err != nil {
+			return err
+		}
+		if feature == FeatureIntegrate {
+			return Refuse(CodeInvalid, "family %q cannot hold %s: only %s does; remove it", f.Name, feature, FamilyIntegrator)
+		}
+		if f.Launched && w.HumanOnly(feature) {
+			return Refuse(CodeInvalid, "family %q is launched, so it cannot hold %s: only people do; remove it", f.Name, feature)
+		}
+	}
+	return nil
+}
+
+func find[T any](items []T, match func(T) bool) (T, bool) {
+	if i := slices.IndexFunc(items, match); i >= 0 {
+		return items[i], true
+	}
+	var none T
+	return none, false
+}
+
+func sortedSet(items []string) []string {
+	slices.Sort(items)
+	return slices.Compact(items)
+}
