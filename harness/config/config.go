@@ -1,0 +1,203 @@
+// Package config reads ainarres.toml, and writes a first one from what it
+// finds in a project.
+//
+// A Config that it returns has every default filled in. A file that it refuses
+// is refused with substrate.CodeInvalid, its name, the line and the next step.
+package config
+
+import (
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"time"
+	"unicode"
+
+	"ainarres/lanes"
+	"ainarres/lanes/textfile"
+	"ainarres/lanes/tomlfile"
+	"ainarres/substrate"
+)
+
+// FileName is the configuration's name at the root of a repository.
+const FileName = "ainarres.toml"
+
+const maxFileSize = 4 << 20
+
+// Config is the content of ainarres.toml.
+type Config struct {
+	// Path is the file's absolute path, and empty in Default.
+	Path string
+	// Branch is empty if the file names none.
+	Branch string
+	Check  string
+	Setup  string
+	// SetupInputs are the paths or globs that Setup depends on. With none,
+	// nothing is known about it and its results cannot be kept.
+	SetupInputs []string
+	// Workers is the most launches at once, all families together.
+	Workers int
+	Sandbox bool
+	// Writable holds absolute paths.
+	Writable []string
+	Deny     []string
+	Human    []string
+	Notify   string
+	// Timeout bounds one launch or one check, and Silence a launch that shows no life.
+	Timeout  time.Duration
+	Silence  time.Duration
+	Limits   substrate.Limits
+	Budget   substrate.Budget
+	Families []Family
+	// Lanes includes the built-in ones.
+	Lanes []substrate.Lane
+}
+
+// Default returns the configuration of an empty file.
+func Default() Config {
+	return Config{
+		Workers: 4,
+		Sandbox: true,
+		Timeout: 60 * time.Minute,
+		Silence: 15 * time.Minute,
+		Limits:  substrate.DefaultLimits(),
+		Budget:  substrate.DefaultBudget(),
+		Lanes:   lanes.Builtin(),
+	}
+}
+
+// Load reads the file. If there is none, the error wraps fs.ErrNotExist.
+func Load(path string) (Config, error) {
+	data, err := textfile.Read(path, maxFileSize)
+	if err != nil {
+		return Config{}, err
+	}
+	return Parse(path, data)
+}
+
+// Parse reads data as the content of the named file.
+func Parse(name string, data []byte) (Config, error) {
+	file, err := tomlfile.Parse(name, data)
+	if err != nil {
+		return Config{}, err
+	}
+	c := Default()
+	if c.Path, err = filepath.Abs(name); err != nil {
+		return Config{}, err
+	}
+	c.readProject(file)
+	c.readAccess(file)
+	c.readLimits(file.Table("limits"))
+	c.readBudget(file.Table("budget"))
+	c.Lanes = lanes.Read(file)
+	c.readFamilies(file)
+	if err := file.Err(); err != nil {
+		return Config{}, err
+	}
+	return c, nil
+}
+
+// Workflow returns the part of the configuration that a board enforces.
+func (c Config) Workflow() substrate.Workflow {
+	w := substrate.Workflow{Lanes: c.Lanes, Human: c.Human, Limits: c.Limits, Budget: c.Budget}
+	for _, family := range c.Families {
+		w.Families = append(w.Families, family.Family)
+	}
+	return w
+}
+
+func (c *Config) readProject(file *tomlfile.Table) {
+	c.Branch = file.String("branch", "")
+	if strings.HasPrefix(c.Branch, "-") || strings.ContainsAny(c.Branch, ` ~^:?*[\`) ||
+		strings.Contains(c.Branch, "..") || strings.Contains(c.Branch, "@{") || strings.ContainsFunc(c.Branch, unicode.IsControl) {
+		file.Fail("branch", "%q is not a branch name; use one that git branch lists", c.Branch)
+	}
+	c.Check = command(file, "check")
+	c.Setup = command(file, "setup")
+	c.Notify = command(file, "notify")
+	c.Workers = count(file, "workers", c.Workers)
+	c.SetupInputs = file.Strings("setup_inputs")
+	for _, input := range c.SetupInputs {
+		if _, err := path.Match(input, ""); err != nil || !filepath.IsLocal(input) {
+			file.Fail("setup_inputs", `%q is not a path or glob inside the repository; write one such as "package-lock.json"`, input)
+		}
+	}
+}
+
+func (c *Config) readAccess(file *tomlfile.Table) {
+	c.Sandbox = file.OneOf("sandbox", "on", "on", "off") == "on"
+	for _, folder := range file.Strings("writable") {
+		folder, err := absolute(folder, filepath.Dir(c.Path))
+		file.Check("writable", err)
+		c.Writable = append(c.Writable, folder)
+	}
+	c.Deny = file.Strings("deny")
+	for _, program := range c.Deny {
+		if strings.Trim(program, ".") == "" || strings.Contains(program, "/") || strings.ContainsFunc(program, unicode.IsSpace) {
+			file.Fail("deny", `%q is not a program's name; write it with no folder or arguments, such as "terraform"`, program)
+		}
+	}
+	c.Human = names(file, "human", "feature")
+}
+
+func (c *Config) readLimits(table *tomlfile.Table) {
+	c.Timeout = table.Duration("timeout", c.Timeout)
+	c.Silence = table.Duration("silence", c.Silence)
+	c.Limits = substrate.Limits{
+		Lease:         table.Duration("lease", c.Limits.Lease),
+		EscalateAfter: count(table, "escalate_after", c.Limits.EscalateAfter),
+		Attempts:      count(table, "attempts", c.Limits.Attempts),
+		Strikes:       count(table, "strikes", c.Limits.Strikes),
+		Suspension:    table.Duration("suspension", c.Limits.Suspension),
+		Overspend:     table.Float("overspend", c.Limits.Overspend),
+	}
+	if c.Limits.Overspend == 0 {
+		table.Fail("overspend", "overspend is 0; make it a multiple of the median, such as 5.0")
+	}
+}
+
+func (c *Config) readBudget(table *tomlfile.Table) {
+	c.Budget = substrate.Budget{
+		TokensPerTask: table.Int("tokens_per_task", c.Budget.TokensPerTask, 0),
+		TokensPerDay:  table.Int("tokens_per_day", c.Budget.TokensPerDay, 0),
+		USDPerDay:     table.Float("usd_per_day", c.Budget.USDPerDay),
+	}
+}
+
+// command reads a shell command. A blank one is none, not one that always passes.
+func command(table *tomlfile.Table, key string) string {
+	text := table.String(key, "")
+	table.Check(key, substrate.CheckText(key, text))
+	if strings.TrimSpace(text) == "" {
+		return ""
+	}
+	return text
+}
+
+func count(table *tomlfile.Table, key string, fallback int) int {
+	return int(table.Int(key, int64(fallback), 1))
+}
+
+func names(table *tomlfile.Table, key, what string) []string {
+	list := table.Strings(key)
+	for _, name := range list {
+		table.Check(key, substrate.CheckName(what, name))
+	}
+	return list
+}
+
+func absolute(folder, base string) (string, error) {
+	switch {
+	case folder == "~" || strings.HasPrefix(folder, "~/"):
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return "", substrate.Refuse(substrate.CodeInvalid, "cannot expand %q (%v); write the whole path", folder, err)
+		}
+		return filepath.Join(home, folder[1:]), nil
+	case folder == "" || folder[0] == '~' || folder[0] == '$':
+		return "", substrate.Refuse(substrate.CodeInvalid, "%q is not a folder; write its path, in which only a leading ~/ is expanded", folder)
+	case filepath.IsAbs(folder):
+		return filepath.Clean(folder), nil
+	}
+	return filepath.Join(base, folder), nil
+}

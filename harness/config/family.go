@@ -1,0 +1,120 @@
+package config
+
+import (
+	"strings"
+
+	"ainarres/lanes/tomlfile"
+	"ainarres/substrate"
+)
+
+// The harnesses. A family with none pulls work by itself.
+const (
+	HarnessClaude   = "claude"
+	HarnessCodex    = "codex"
+	HarnessOpencode = "opencode"
+	HarnessGemini   = "gemini"
+	HarnessScript   = "script"
+)
+
+const defaultFamilyWorkers = 3
+
+// Family is what the board knows of a family, and how to launch its workers.
+type Family struct {
+	substrate.Family
+	Harness string
+	Model   string
+	Workers int
+	Args    []string
+	Env     map[string]string
+	PassEnv []string
+	// Command is what sh runs for the script harness.
+	Command string
+}
+
+// familyName is the name of a family that gives none: harness+model.
+func familyName(harness, model string) string { return strings.Trim(harness+"+"+model, "+") }
+
+func (c *Config) readFamilies(file *tomlfile.Table) {
+	workflow, seen := c.Workflow(), map[string]bool{}
+	for _, table := range file.Tables("family") {
+		family := readFamily(table)
+		checkLaunch(family, table)
+		checkGrants(workflow, family.Family, table)
+		if seen[family.Name] {
+			table.Fail("name", "family %q is declared twice; rename or remove one", family.Name)
+		}
+		seen[family.Name] = true
+		c.Families = append(c.Families, family)
+	}
+}
+
+func readFamily(table *tomlfile.Table) Family {
+	f := Family{
+		Harness: table.OneOf("harness", "", HarnessClaude, HarnessCodex, HarnessOpencode, HarnessGemini, HarnessScript),
+		Model:   table.String("model", ""),
+		Workers: count(table, "workers", defaultFamilyWorkers),
+		Args:    table.Strings("args"),
+		Env:     readEnv(table.Table("env")),
+		PassEnv: table.Strings("pass_env"),
+		Command: command(table, "command"),
+	}
+	f.Family = substrate.Family{
+		Name:     table.String("name", familyName(f.Harness, f.Model)),
+		Roles:    names(table, "roles", "role"),
+		Standby:  names(table, "standby", "role"),
+		Lanes:    table.Strings("lanes"),
+		Features: table.Strings("features"),
+		Launched: f.Harness != "",
+	}
+	if !table.Has("lanes") {
+		f.Lanes = []string{substrate.LaneDev}
+	}
+	for _, name := range f.PassEnv {
+		checkVariable(table, "pass_env", name)
+	}
+	return f
+}
+
+func readEnv(table *tomlfile.Table) map[string]string {
+	var env map[string]string
+	for _, name := range table.Keys() {
+		if env == nil {
+			env = map[string]string{}
+		}
+		checkVariable(table, name, name)
+		env[name] = table.String(name, "")
+	}
+	return env
+}
+
+// checkVariable does not repeat the name, since NAME=value may hold a secret.
+func checkVariable(table *tomlfile.Table, key, name string) {
+	if name == "" || strings.ContainsAny(name, "=$* \t\n\x00") {
+		table.Fail(key, `this is not a variable's name; write pass_env = ["NAME"] to copy one, or env = { NAME = "value" } to set one`)
+	}
+}
+
+func checkLaunch(f Family, table *tomlfile.Table) {
+	switch {
+	case f.Name == "":
+		table.Fail("name", `this family has no name; add name = "..."`)
+	case f.Harness == HarnessScript && f.Command == "":
+		table.Fail("harness", `family %q is a script with no command; add command = "..."`, f.Name)
+	case f.Harness != HarnessScript && f.Command != "":
+		table.Fail("command", `only a script runs a command; give family %q harness = "script", or remove command`, f.Name)
+	}
+}
+
+// checkGrants gives the board's rules one more key at a time, so that a
+// refusal lands on the line that causes it.
+func checkGrants(w substrate.Workflow, f substrate.Family, table *tomlfile.Table) {
+	part := substrate.Family{Name: f.Name, Launched: f.Launched}
+	table.Check("name", w.CheckFamily(part))
+	part.Lanes = f.Lanes
+	table.Check("lanes", w.CheckFamily(part))
+	part.Roles = f.Roles
+	table.Check("roles", w.CheckFamily(part))
+	part.Standby = f.Standby
+	table.Check("standby", w.CheckFamily(part))
+	table.Check("features", w.CheckFamily(f))
+}
