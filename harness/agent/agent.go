@@ -1,0 +1,186 @@
+// Package agent holds all that is particular to each coding-agent CLI: how to
+// launch it, and how to read usage, faults and a transcript from its output.
+//
+// A launch gets a private copy of the CLI's provider settings and login, so
+// nothing a worker writes there reaches the user's agent or the next worker,
+// except a refreshed token. The order of calls is Prepare, NewReader, Poll
+// every second or two while the process runs, and Finish once it has ended.
+package agent
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"ainarres/substrate"
+)
+
+// Script is the name of the harness that runs a shell command and no model.
+const Script = "script"
+
+// All returns the real agent CLIs, in the order that init prefers them.
+func All() []CLI {
+	return []CLI{
+		claude(),
+		codex(),
+		gemini(),
+		opencode(),
+	}
+}
+
+// Lookup finds a harness by name: one of All, or Script.
+func Lookup(name string) (CLI, bool) {
+	for _, c := range append(All(), script()) {
+		if c.Name == name {
+			return c, true
+		}
+	}
+	return CLI{}, false
+}
+
+// CLI is one harness. Get it from Lookup or All.
+type CLI struct {
+	Name string
+	// Program is the binary to find on PATH.
+	Program string
+	// Maker is who makes the models; empty where the user picks a provider.
+	Maker string
+	// Models are the everyday model and a stronger one. See FindModels.
+	Models []string
+	// Fix says how to log in.
+	Fix string
+
+	// keyVars are the variables that can hold a login, the preferred first.
+	keyVars []string
+	// prepare fills the launch's State and returns the command.
+	prepare func(Launch) (Plan, error)
+	// private lists the user's files that hold this CLI's logins and history.
+	private func(Launch) []string
+	// stored describes the login that the CLI keeps on disk.
+	stored func(Launch) (LoginKind, string)
+	// login names the file whose tokens the CLI refreshes.
+	login func(Launch) loginFile
+	// stdout, stderr and log each take one line. log, which may be nil like
+	// stderr, reads the .jsonl files under logDir in State.
+	stdout, stderr, log func(*tally, []byte)
+	logDir              string
+	// render turns a line of either stream into text.
+	render func([]byte) string
+	// models asks the CLI, where Models cannot be known in advance.
+	models func(context.Context, CLI, Launch) ([]string, error)
+}
+
+// Launch describes one run of a CLI. The prompt goes on its stdin, which must
+// then be closed.
+type Launch struct {
+	Model string
+	// Args are more arguments for the CLI.
+	Args []string
+	// Command is what the script harness runs.
+	Command string
+	// Home is the user's real home.
+	Home      string
+	Workspace string
+	// State is a new, private, writable folder that is removed after Finish.
+	// It may come to hold symbolic links, which removal must not follow.
+	State string
+	// Env is the worker's environment so far, as KEY=VALUE.
+	Env []string
+	// Getenv reads the supervisor's environment.
+	Getenv func(string) string
+}
+
+// Plan is how to start a launch, in its workspace.
+type Plan struct {
+	Argv []string
+	// Env goes after Launch.Env and overrides it.
+	Env []string
+	// Writable are the paths that the CLI must be able to write.
+	Writable []string
+	// Readable are paths it must read although LoginFiles may name them.
+	Readable []string
+}
+
+// Prepare fills l.State and returns the command to run.
+func (c CLI) Prepare(l Launch) (Plan, error) {
+	plan, err := c.prepare(l)
+	if err == nil && c.login != nil {
+		err = c.login(l).lend(l.State)
+	}
+	if err != nil {
+		return Plan{}, fmt.Errorf("cannot prepare %s: %w", c.Name, err)
+	}
+	// opencode believes PWD rather than its working directory.
+	plan.Env = append(plan.Env, "PWD="+l.Workspace)
+	plan.Writable = append(plan.Writable, l.State)
+	return plan, nil
+}
+
+// Poll adds to r what the CLI has logged in l.State since the last call, and
+// exchanges refreshed tokens between the launch and the user's login. It
+// returns r.Usage(). Trouble with the login is kept for r.LoginErr.
+func (c CLI) Poll(l Launch, r *Reader) *substrate.Usage {
+	r.polling.Lock()
+	defer r.polling.Unlock()
+	// The worker may have removed its own State; then there is nothing to read.
+	if state, err := os.OpenRoot(l.State); err == nil {
+		defer state.Close()
+		if c.login != nil {
+			r.loginErr = c.login(l).sync(state)
+		}
+		if c.log != nil {
+			r.readLogs(state)
+		}
+	}
+	return r.Usage()
+}
+
+// Finish returns the whole usage of a launch whose process has ended, or nil
+// if it is unknown, and saves a refreshed login. Call it before removing State.
+func (c CLI) Finish(l Launch, r *Reader) *substrate.Usage { return c.Poll(l, r) }
+
+// FindModels returns up to two models for a roster: Models, or those that the
+// CLI offers with the user's providers. It spends no token.
+func (c CLI) FindModels(ctx context.Context, home string, getenv func(string) string) ([]string, error) {
+	if c.models == nil {
+		return c.Models, nil
+	}
+	return c.models(ctx, c, Launch{Home: home, Getenv: getenv})
+}
+
+// env returns a variable of the worker's environment.
+func (l Launch) env(name string) string {
+	for _, entry := range slices.Backward(l.Env) {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// userDir finds a folder of the user's that a variable may move. A family's
+// own value wins, so that two families can use two accounts.
+func (l Launch) userDir(variable, underHome string) string {
+	if dir := l.env(variable); dir != "" && dir != l.State {
+		return dir
+	}
+	return l.supervisorDir(variable, underHome)
+}
+
+func (l Launch) supervisorDir(variable, underHome string) string {
+	if l.Getenv != nil && l.Getenv(variable) != "" {
+		return l.Getenv(variable)
+	}
+	return filepath.Join(l.Home, underHome)
+}
+
+// command appends the model, where one is named, and the family's arguments.
+func (l Launch) command(argv ...string) []string {
+	if l.Model != "" {
+		argv = append(argv, "--model", l.Model)
+	}
+	return append(argv, l.Args...)
+}

@@ -1,0 +1,127 @@
+package agent
+
+import (
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// FaultKind is what is wrong with a backend.
+type FaultKind string
+
+// The kinds of fault. Overloaded also covers a server that cannot be reached.
+const (
+	ModelGone   FaultKind = "model_gone"
+	BadLogin    FaultKind = "bad_login"
+	RateLimited FaultKind = "rate_limited"
+	Quota       FaultKind = "quota"
+	Overloaded  FaultKind = "overloaded"
+)
+
+// Fault is a failure of the backend, and so not of the task or the family.
+type Fault struct {
+	Kind FaultKind
+	// Cause is the CLI's own message, as one short line of plain text.
+	Cause string
+	// Until is when the backend should work again, or zero if unknown.
+	Until time.Time
+}
+
+const (
+	// patience is the longest that a launch may wait for its backend.
+	patience = time.Minute
+	// maxFailures in a row end a launch that has nothing to lose. More than one
+	// even for a bad login, since a CLI refreshes its token and tries again.
+	maxFailures = 3
+	maxCause    = 300
+)
+
+// report is an error as a CLI stated it. It never holds tool or model output.
+type report struct {
+	text string
+	// status is the HTTP status, and until the end of the wait, where given.
+	status int
+	until  time.Time
+}
+
+var (
+	statusText     = pattern(`(?i)(?:status:?|"code":|API Error:) ?([45]\d\d)\b`)
+	quotaText      = pattern(`(?i)usage.?limit|hit your .{0,20}limit|usage exceeded|quota.?exceeded|exceeded your current quota|insufficient.(quota|balance|credits)|exhausted your|out of (usage )?credits|credit balance|billing_error|spend(ing)? (cap|limit)`)
+	loginText      = pattern(`(?i)(invalid|incorrect|missing).{0,3}(x-)?api.?key|api.?key (is )?(not valid|invalid|missing|expired)|unauthori[sz]ed|unauthenticated|authentication|not logged in|(sign|log) in again|could not be refreshed|token refresh failed|invalid_grant|ProviderAuthError|missing environment variable|cloud_credential_error`)
+	modelText      = pattern(`(?i)model.?not.?found|\bmodels?\b.{0,100}(does not exist|not found|is not supported|no longer available|deprecated|retired)|requested entity was not found`)
+	rateText       = pattern(`(?i)rate.?limit|too many requests|resource.{0,10}exhausted`)
+	overloadedText = pattern(`(?i)overloaded|at capacity|high demand|unavailable|server.error|stream disconnected|fetch failed|(unable to|cannot) connect|connection (error|refused|failed)|error sending request|waiting for network|timed out|ECONN|ENOTFOUND`)
+)
+
+// kind classifies a report. It is "" for an error that is not the backend's,
+// such as a prompt that is too long.
+func (r report) kind() FaultKind {
+	status := r.status
+	if m := statusText().FindStringSubmatch(r.text); status == 0 && m != nil {
+		status, _ = strconv.Atoi(m[1])
+	}
+	switch {
+	case status == http.StatusPaymentRequired, quotaText().MatchString(r.text):
+		return Quota
+	case status == http.StatusTooManyRequests:
+		return RateLimited
+	case status >= http.StatusInternalServerError:
+		return Overloaded
+	case status == http.StatusUnauthorized:
+		return BadLogin
+	case status == http.StatusNotFound, modelText().MatchString(r.text):
+		return ModelGone
+	case status == http.StatusForbidden, loginText().MatchString(r.text):
+		return BadLogin
+	case rateText().MatchString(r.text):
+		return RateLimited
+	case status < http.StatusBadRequest && overloadedText().MatchString(r.text):
+		return Overloaded
+	}
+	return ""
+}
+
+// fault is nil for an error that is not the backend's.
+func (r report) fault(now time.Time) *Fault {
+	kind := r.kind()
+	if kind == "" {
+		return nil
+	}
+	f := Fault{Kind: kind, Cause: clip(strings.Join(strings.Fields(plain(r.text)), " "), maxCause)}
+	if kind != ModelGone && kind != BadLogin {
+		if f.Until = r.until; f.Until.IsZero() {
+			f.Until = resetTime(r.text, now)
+		}
+	}
+	return &f
+}
+
+// answered notes that the model has replied, so earlier failures were passing.
+func (t *tally) answered() {
+	t.worked, t.failures, t.fault, t.silent, t.held = true, 0, nil, nil, report{}
+}
+
+// gaveUp notes the error with which the CLI ended its turn.
+func (t *tally) gaveUp(r report) {
+	t.finished, t.silent, t.fault = false, nil, r.fault(t.now())
+}
+
+// retrying notes a failed call that the CLI will make again. A launch that has
+// done some work is worth a minute's wait; one that has not is ended sooner.
+func (t *tally) retrying(r report) *Fault {
+	now := t.now()
+	f := r.fault(now)
+	if f == nil {
+		return nil
+	}
+	if t.failures++; t.failures == 1 {
+		t.failingSince = now
+	}
+	longWait := f.Until.Sub(now) > patience || f.Kind == Quota && f.Until.IsZero()
+	stuck := t.failures >= maxFailures && (!t.worked || now.Sub(t.failingSince) > patience)
+	if longWait || stuck {
+		t.fault = f
+	}
+	return f
+}

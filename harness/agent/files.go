@@ -1,0 +1,162 @@
+package agent
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"sync"
+	"syscall"
+)
+
+// maxLogin caps a login file that a worker could have written.
+const maxLogin = 1 << 20
+
+// document is another program's JSON or TOML, whose unknown parts must survive.
+type document map[string]any
+
+// at returns the value under a path of keys, or nil.
+func (d document) at(path ...string) any {
+	var value any = map[string]any(d)
+	for _, key := range path {
+		object, _ := value.(map[string]any)
+		value = object[key]
+	}
+	return value
+}
+
+func (d document) text(path ...string) string {
+	text, _ := d.at(path...).(string)
+	return text
+}
+
+// set stores a value under a path of keys, making the objects on the way.
+func (d document) set(value any, path ...string) {
+	object := map[string]any(d)
+	for _, key := range path[:len(path)-1] {
+		child, ok := object[key].(map[string]any)
+		if !ok {
+			child = map[string]any{}
+			object[key] = child
+		}
+		object = child
+	}
+	object[path[len(path)-1]] = value
+}
+
+// only returns a new document with just the named top-level keys.
+func (d document) only(keys ...string) document {
+	kept := document{}
+	maps.Copy(kept, d)
+	maps.DeleteFunc(kept, func(key string, _ any) bool { return !slices.Contains(keys, key) })
+	return kept
+}
+
+// jsonExtras matches a string, a comment, or a comma before a closing bracket.
+var jsonExtras = pattern(`"(?:\\.|[^"\\])*"|//[^\n]*|/\*(?s:.*?)\*/|,\s*[}\]]`)
+
+// parseJSON reads an object as the CLIs do: a byte-order mark, comments and
+// trailing commas are allowed, and an empty file is an empty object.
+func parseJSON(data []byte) (document, error) {
+	data = trimBOM(data)
+	// Twice, since a comment may stand between a comma and its bracket.
+	for pass := 0; pass < 2 && !json.Valid(data); pass++ {
+		data = jsonExtras().ReplaceAllFunc(data, func(match []byte) []byte {
+			switch match[0] {
+			case '"':
+				return match
+			case ',':
+				return match[1:]
+			}
+			return nil
+		})
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	var d document
+	if err := decoder.Decode(&d); err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	return d, nil
+}
+
+func trimBOM(data []byte) []byte { return bytes.TrimPrefix(data, []byte("\uFEFF")) }
+
+// readDocument reads one of the user's files. A missing one is a nil document.
+func readDocument(path string, parse func([]byte) (document, error)) (document, error) {
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	d, err := parse(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s is malformed (%w); correct it or move it away", path, err)
+	}
+	return d, nil
+}
+
+func readJSON(path string) (document, error) { return readDocument(path, parseJSON) }
+
+// peekJSON is for descriptions only: Prepare is what reports a broken file.
+func peekJSON(path string) document {
+	d, _ := readJSON(path)
+	return d
+}
+
+func writeJSON(path string, d document) error {
+	data, err := json.Marshal(d)
+	if err != nil {
+		return err
+	}
+	return writePrivate(path, data)
+}
+
+func writePrivate(path string, data []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(path, data, 0o600)
+}
+
+// copyFiles copies those of the named files that exist.
+func copyFiles(from, to string, names ...string) error {
+	for _, name := range names {
+		data, err := os.ReadFile(filepath.Join(from, name))
+		if err == nil {
+			err = writePrivate(filepath.Join(to, name), data)
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+// openRegular opens a file that a worker controls. It does not leave the root
+// and does not block on a FIFO.
+func openRegular(root *os.Root, name string) (*os.File, error) {
+	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		file.Close()
+		return nil, fmt.Errorf("%s is not a regular file", name)
+	}
+	return file, nil
+}
+
+// pattern compiles on first use, so that starting the binary costs nothing.
+func pattern(expr string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
+}

@@ -1,0 +1,201 @@
+package agent
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"ainarres/substrate"
+)
+
+func gemini() CLI {
+	return CLI{
+		Name:    "gemini",
+		Program: "gemini",
+		Maker:   "Google",
+		Models:  []string{"flash", "pro"},
+		Fix:     "run `gemini` and sign in, or set GEMINI_API_KEY and list it in the family's pass_env",
+		keyVars: []string{"GEMINI_API_KEY"},
+		prepare: geminiPrepare,
+		private: func(l Launch) []string { return []string{geminiDir(l)} },
+		stored:  geminiStored,
+		login:   geminiLogin,
+		stdout:  geminiStdout,
+		stderr:  geminiStderr,
+		log:     geminiLog,
+		logDir:  ".gemini/tmp",
+		render:  geminiRender,
+	}
+}
+
+func geminiDir(l Launch) string { return filepath.Join(l.userDir("GEMINI_CLI_HOME", ""), ".gemini") }
+
+func geminiLogin(l Launch) loginFile {
+	return loginFile{
+		user: filepath.Join(geminiDir(l), "oauth_creds.json"),
+		copy: ".gemini/oauth_creds.json",
+		grants: func(document) []grant {
+			return []grant{grantIn(nil, "expiry_date", "access_token", "refresh_token")}
+		},
+	}
+}
+
+// Two values of the setting security.auth.selectedType.
+const (
+	geminiByKey    = "gemini-api-key"
+	geminiByGoogle = "oauth-personal"
+)
+
+func geminiStored(l Launch) (LoginKind, string) {
+	settingsFile, loginFile := filepath.Join(geminiDir(l), "settings.json"), geminiLogin(l).user
+	chosen := peekJSON(settingsFile).text("security", "auth", "selectedType")
+	dotenv, _ := os.ReadFile(filepath.Join(geminiDir(l), ".env"))
+	switch {
+	case (chosen == "" || chosen == geminiByGoogle) && peekJSON(loginFile) != nil:
+		return Subscription, "a Google login in " + loginFile
+	case chosen != geminiByGoogle && bytes.Contains(dotenv, []byte("GEMINI_API_KEY")):
+		return APIKey, "an API key in " + filepath.Join(geminiDir(l), ".env")
+	case chosen != "" && chosen != geminiByGoogle && l.Getenv("GEMINI_API_KEY") == "":
+		return APIKey, chosen + ", chosen in " + settingsFile + "; its key was not looked for"
+	}
+	return None, "not logged in"
+}
+
+func geminiPrepare(l Launch) (Plan, error) {
+	user, err := readJSON(filepath.Join(geminiDir(l), "settings.json"))
+	settings := user.only("model", "modelConfigs", "billing", "privacy")
+	if auth := user.at("security", "auth"); auth != nil {
+		settings.set(auth, "security", "auth")
+	}
+	// A key that the family was given wins, as it does with the other CLIs.
+	switch chosen := []string{"security", "auth", "selectedType"}; {
+	case l.env("GOOGLE_GENAI_USE_VERTEXAI") == "true":
+		settings.set("vertex-ai", chosen...)
+	case l.env("GEMINI_API_KEY") != "":
+		settings.set(geminiByKey, chosen...)
+	case settings.text(chosen...) == "" && peekJSON(geminiLogin(l).user) != nil:
+		settings.set(geminiByGoogle, chosen...)
+	}
+	settings.set(false, "general", "enableAutoUpdate")
+	settings.set(false, "general", "enableAutoUpdateNotification")
+	dir := filepath.Join(l.State, ".gemini")
+	err = errors.Join(err, writeJSON(filepath.Join(dir, "settings.json"), settings),
+		copyFiles(geminiDir(l), dir, ".env", "google_accounts.json", "gemini-credentials.json"))
+	return Plan{
+		Argv: l.command("gemini", "--output-format", "stream-json", "--approval-mode", "yolo", "--skip-trust"),
+		// Where the last two say that it runs on GitHub, it hides almost every
+		// variable from its shell.
+		Env: []string{"GEMINI_CLI_HOME=" + l.State, "NO_BROWSER=true", "GITHUB_SHA=", "SURFACE="},
+	}, err
+}
+
+// geminiEvent is a line of Gemini CLI's output or of its log.
+type geminiEvent struct {
+	Type, ID, Role, Content, Status, Output, Message string
+
+	Tool       string `json:"tool_name"`
+	Parameters json.RawMessage
+	Error      struct{ Type, Message string }
+	Stats      *struct {
+		Total  int64 `json:"total_tokens"`
+		Input  int64 `json:"input_tokens"`
+		Output int64 `json:"output_tokens"`
+		Cached int64
+	}
+	Tokens *geminiTokens
+}
+
+// geminiTokens has an Input that includes Cached. Thinking is billed as output,
+// but shows only in Total.
+type geminiTokens struct{ Total, Input, Output, Cached int64 }
+
+func (u geminiTokens) usage() substrate.Usage {
+	return substrate.Usage{Input: u.Input - u.Cached, CacheRead: u.Cached, Output: max(u.Output, u.Total-u.Input)}
+}
+
+func geminiStdout(t *tally, line []byte) {
+	e, _ := decode[geminiEvent](line)
+	if e.Stats != nil {
+		t.totalled(geminiTokens(*e.Stats).usage())
+	}
+	switch {
+	case e.Type == "tool_use", e.Role == "assistant":
+		t.answered()
+	case e.Type == "result" && e.Status == "success":
+		t.answered()
+		t.finished = true
+	case e.Type == "result" && strings.HasPrefix(e.Error.Message, "[API Error"):
+		t.gaveUp(report{text: e.Error.Message})
+	}
+}
+
+var (
+	geminiAttempt = pattern(`^Attempt \d+ failed`)
+	geminiWait    = pattern(`Retrying (?:after (\d+)ms|with backoff)\.\.\.`)
+	geminiNoLogin = pattern(`^(Please set an Auth method|When using (Gemini API|Vertex AI), you must|Error authenticating|Invalid auth method|.{0,40}Manual authorization is required)`)
+	geminiNoise   = pattern(`^(\s+at |\[STARTUP\]|YOLO mode is enabled|Ripgrep is not available|Warning: .*color)`)
+)
+
+// geminiStderr reads retry notices, which show nowhere else. One starts with
+// "Attempt 1 failed" and ends, on that line or a later one, with its wait.
+func geminiStderr(t *tally, line []byte) {
+	switch {
+	case !t.worked && geminiNoLogin().Match(line):
+		t.gaveUp(report{text: "not logged in: " + string(line)})
+	case geminiAttempt().Match(line):
+		t.held.text = string(line)
+	}
+	if t.held.text == "" {
+		return
+	}
+	wait := geminiWait().FindSubmatch(line)
+	if wait == nil {
+		return
+	}
+	r := t.held
+	t.held = report{}
+	// The stated reset is exact, while the wait has jitter added.
+	if r.until = resetTime(r.text, t.now()); r.until.IsZero() {
+		millis, _ := strconv.ParseFloat(string(wait[1]), 64)
+		r.until = after(t.now(), millis/1000)
+	}
+	t.retrying(r)
+}
+
+func geminiLog(t *tally, line []byte) {
+	if !bytes.Contains(line, []byte(`"tokens"`)) {
+		return
+	}
+	if e, _ := decode[geminiEvent](line); e.Type == "gemini" && e.Tokens != nil {
+		t.call(e.ID, e.Tokens.usage())
+	}
+}
+
+func geminiRender(line []byte) string {
+	if geminiNoise().Match(line) {
+		return ""
+	}
+	return renderer(geminiEvent.show)(line)
+}
+
+func (e geminiEvent) show() (text string) {
+	switch {
+	case e.Role == "assistant":
+		return e.Content
+	case e.Type == "tool_use":
+		return showCall(e.Tool, e.Parameters)
+	case e.Type == "tool_result":
+		return showResult(cmp.Or(e.Output, e.Error.Message))
+	case e.Type == "error", e.Status == "error":
+		text = showError(cmp.Or(e.Message, e.Error.Message))
+	}
+	if e.Stats != nil {
+		text += showUsage(geminiTokens(*e.Stats).usage())
+	}
+	return text
+}

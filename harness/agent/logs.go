@@ -1,0 +1,68 @@
+package agent
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"os"
+	"path"
+	"syscall"
+)
+
+// A worker controls its logs, so one poll reads only so much of them.
+const (
+	maxLogBytes   = 256 << 20
+	maxLogEntries = 2000
+	maxLogLine    = 1 << 20
+)
+
+// readLogs feeds the CLI's log parser the lines that are new since the last call.
+func (r *Reader) readLogs(state *os.Root) {
+	budget, entries := int64(maxLogBytes), maxLogEntries
+	for dirs := []string{r.cli.logDir}; len(dirs) > 0 && entries > 0; dirs = dirs[1:] {
+		dir, err := state.OpenFile(dirs[0], os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NONBLOCK, 0)
+		if err != nil {
+			continue // the CLI has logged nothing yet
+		}
+		found, _ := dir.ReadDir(entries)
+		dir.Close()
+		entries -= len(found)
+		for _, entry := range found {
+			switch name := path.Join(dirs[0], entry.Name()); {
+			case entry.IsDir():
+				dirs = append(dirs, name)
+			case path.Ext(name) == ".jsonl":
+				budget -= r.readLog(state, name, budget)
+			}
+		}
+	}
+}
+
+// readLog reads the new whole lines of one log, and returns the bytes it spent.
+func (r *Reader) readLog(state *os.Root, name string, budget int64) (spent int64) {
+	start, known := r.offsets[name]
+	if !known && len(r.offsets) >= maxLogEntries {
+		return 0
+	}
+	file, err := openRegular(state, name)
+	if err != nil {
+		return 0
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil || info.Size() <= start {
+		return 0
+	}
+	size := min(info.Size()-start, budget)
+	lines := bufio.NewReaderSize(io.NewSectionReader(file, start, size), int(min(size+1, maxLogLine)))
+	for {
+		line, err := lines.ReadSlice('\n')
+		// The pieces of an overlong line are passed over, since none is JSON.
+		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+			r.offsets[name] = start + spent
+			return size
+		}
+		spent += int64(len(line))
+		r.feed(r.cli.log, line)
+	}
+}

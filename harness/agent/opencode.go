@@ -1,0 +1,292 @@
+package agent
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"ainarres/substrate"
+)
+
+func opencode() CLI {
+	return CLI{
+		Name:    "opencode",
+		Program: "opencode",
+		Fix:     "run `opencode auth login`, or set your provider's API key and list it in the family's pass_env",
+		keyVars: []string{"OPENCODE_API_KEY", "OPENROUTER_API_KEY", "ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY", "DEEPSEEK_API_KEY"},
+		prepare: opencodePrepare,
+		private: func(l Launch) []string { return []string{opencodeData(l), opencodeState(l), opencodeConfig(l)} },
+		stored:  opencodeStored,
+		login:   opencodeLogin,
+		stdout:  opencodeStdout,
+		stderr:  opencodeStderr,
+		render:  opencodeRender,
+		models:  opencodeModels,
+	}
+}
+
+func opencodeData(l Launch) string {
+	return filepath.Join(l.supervisorDir("XDG_DATA_HOME", ".local/share"), "opencode")
+}
+
+func opencodeState(l Launch) string {
+	return filepath.Join(l.supervisorDir("XDG_STATE_HOME", ".local/state"), "opencode")
+}
+
+func opencodeConfig(l Launch) string {
+	return filepath.Join(l.supervisorDir("XDG_CONFIG_HOME", ".config"), "opencode")
+}
+
+// opencodeSettings is the user's configuration file, under either of its names.
+func opencodeSettings(l Launch) document {
+	settings := document{}
+	for _, file := range under(opencodeConfig(l), "opencode.json", "opencode.jsonc") {
+		maps.Copy(settings, peekJSON(file))
+	}
+	return settings
+}
+
+func opencodeLogin(l Launch) loginFile {
+	return loginFile{
+		user: filepath.Join(opencodeData(l), "auth.json"),
+		copy: "XDG_DATA_HOME/opencode/auth.json",
+		grants: func(user document) (grants []grant) {
+			for provider := range user {
+				if user.text(provider, "type") == "oauth" {
+					grants = append(grants, grantIn([]string{provider}, "expires", "access", "refresh"))
+				}
+			}
+			return grants
+		},
+	}
+}
+
+func opencodeStored(l Launch) (LoginKind, string) {
+	file := opencodeLogin(l)
+	login := peekJSON(file.user)
+	detail := strings.Join(slices.Sorted(maps.Keys(login)), ", ") + " in " + file.user
+	switch {
+	case len(file.grants(login)) > 0:
+		return Subscription, detail
+	case len(login) > 0:
+		return APIKey, detail
+	case opencodeSettings(l).at("provider") != nil:
+		return APIKey, "a provider set up in " + opencodeConfig(l)
+	}
+	return None, "no provider is logged in"
+}
+
+func opencodePrepare(l Launch) (Plan, error) {
+	// The workspace's configuration and plugins may be an earlier worker's.
+	// Leaving them out drops its AGENTS.md too, which this file brings back.
+	// Subagents are off because their usage never shows in the output.
+	config := filepath.Join(l.State, "opencode.json")
+	settings := document{"instructions": under(l.Workspace, "AGENTS.md"), "permission": document{"task": "deny"}}
+	plan := Plan{
+		// Without the logs, it sleeps through a spent quota in silence.
+		Argv: l.command("opencode", "run", "--format", "json", "--auto", "--pure", "--title", "ainarres", "--print-logs", "--log-level", "ERROR"),
+		Env: []string{"OPENCODE_CONFIG=" + cmp.Or(l.env("OPENCODE_CONFIG"), config), "OPENCODE_DISABLE_PROJECT_CONFIG=1",
+			"OPENCODE_DISABLE_AUTOUPDATE=1", "OPENCODE_DISABLE_SHARE=1", "OPENCODE_DISABLE_LSP_DOWNLOAD=1"},
+		Readable: []string{opencodeConfig(l)},
+	}
+	err := writeJSON(config, settings)
+	for _, xdg := range [][2]string{{"XDG_DATA_HOME", ".local/share"}, {"XDG_STATE_HOME", ".local/state"}, {"XDG_CACHE_HOME", ".cache"}, {"XDG_CONFIG_HOME", ".config"}} {
+		private := filepath.Join(l.State, xdg[0])
+		err = errors.Join(err, linkSiblings(l.userDir(xdg[0], xdg[1]), private, "opencode"))
+		plan.Env = append(plan.Env, xdg[0]+"="+private)
+	}
+	cache := filepath.Join(l.supervisorDir("XDG_CACHE_HOME", ".cache"), "opencode")
+	return plan, errors.Join(err,
+		linkSiblings(opencodeConfig(l), filepath.Join(l.State, "XDG_CONFIG_HOME/opencode"), ".gitignore"),
+		copyFiles(cache, filepath.Join(l.State, "XDG_CACHE_HOME/opencode"), "models.json"))
+}
+
+// linkSiblings makes a folder of links to all that is in from but one name.
+// opencode's folders move only with the XDG variables, which its tools inherit;
+// through the links they still find their caches and settings.
+func linkSiblings(from, to, except string) error {
+	if err := os.MkdirAll(to, 0o700); err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(from)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	for _, entry := range entries {
+		if name := entry.Name(); name != except {
+			err = errors.Join(err, os.Symlink(filepath.Join(from, name), filepath.Join(to, name)))
+		}
+	}
+	return err
+}
+
+// opencodeModels picks from `opencode models`: the user's default and recent
+// models first, then the newest that can call tools. opencode's own free models
+// need no login, so they are never picked for a user who has not chosen them.
+func opencodeModels(ctx context.Context, c CLI, l Launch) (_ []string, err error) {
+	if l.State, err = os.MkdirTemp("", "ainarres-opencode-"); err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(l.State)
+	l.Workspace, l.Env = l.State, []string{"HOME=" + l.Home, "PATH=" + l.Getenv("PATH"), "npm_config_offline=true", "OPENCODE_DISABLE_MODELS_FETCH=1"}
+	if login := c.Login(ctx, l.Home, l.Getenv); login.NeedsKeyVar {
+		l.Env = append(l.Env, login.KeyVar+"="+l.Getenv(login.KeyVar))
+	}
+	plan, err := c.Prepare(l)
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.CommandContext(ctx, c.Program, "models", "--verbose", "--pure")
+	cmd.Dir, cmd.Env = l.State, append(l.Env, plan.Env...)
+	listing, err := cmd.Output()
+	if err != nil {
+		return nil, fmt.Errorf("`opencode models` failed: %w", err)
+	}
+	chosen := []string{opencodeSettings(l).text("model")}
+	data, _ := os.ReadFile(filepath.Join(opencodeState(l), "model.json"))
+	used, _ := decode[struct {
+		Recent []struct{ ProviderID, ModelID string }
+	}](data)
+	for _, m := range used.Recent {
+		chosen = append(chosen, m.ProviderID+"/"+m.ModelID)
+	}
+	return opencodePick(listing, chosen), nil
+}
+
+func opencodePick(listing []byte, chosen []string) (names []string) {
+	type model struct {
+		ID, ProviderID string
+		Released       string `json:"release_date"`
+		Cost           struct{ Output float64 }
+		Capabilities   struct{ Toolcall bool }
+	}
+	var models []model
+	// Each model is its name on a line, then an indented JSON object.
+	for _, block := range bytes.SplitAfter(listing, []byte("\n}")) {
+		if m, _ := decode[model](block[max(bytes.IndexByte(block, '{'), 0):]); m.Capabilities.Toolcall {
+			models = append(models, m)
+		}
+	}
+	rank := func(m model) int {
+		if i := slices.Index(chosen, m.ProviderID+"/"+m.ID); i >= 0 {
+			return i
+		}
+		return len(chosen)
+	}
+	models = slices.DeleteFunc(models, func(m model) bool { return rank(m) == len(chosen) && m.ProviderID == "opencode" && m.Cost.Output == 0 })
+	slices.SortStableFunc(models, func(a, b model) int { return cmp.Or(rank(a)-rank(b), strings.Compare(b.Released, a.Released)) })
+	models = models[:min(len(models), 2)]
+	// Price is the only sign of strength that the listing gives.
+	slices.SortStableFunc(models, func(a, b model) int { return cmp.Compare(a.Cost.Output, b.Cost.Output) })
+	for _, m := range models {
+		names = append(names, m.ProviderID+"/"+m.ID)
+	}
+	return names
+}
+
+// opencodeEvent is a line of opencode's output.
+type opencodeEvent struct {
+	Type string
+	Part struct {
+		Text, Tool, Reason string
+		State              struct {
+			Input         json.RawMessage
+			Output, Error string
+		}
+		Cost   float64
+		Tokens struct {
+			Input, Output, Reasoning int64
+			Cache                    struct{ Read, Write int64 }
+		}
+	}
+	Error struct {
+		Name string
+		Data struct {
+			Message         string
+			StatusCode      int
+			ResponseHeaders map[string]string
+		}
+	}
+}
+
+func (e opencodeEvent) usage() substrate.Usage {
+	n := e.Part.Tokens
+	u := substrate.Usage{Input: n.Input, CacheRead: n.Cache.Read, CacheWrite: n.Cache.Write, Output: n.Output + n.Reasoning}
+	if e.Part.Cost > 0 { // 0 means that the model has no price
+		u.USD = &e.Part.Cost
+	}
+	return u
+}
+
+func opencodeStdout(t *tally, line []byte) {
+	switch e, _ := decode[opencodeEvent](line); e.Type {
+	case "step_start", "text", "tool_use":
+		t.answered()
+	case "step_finish":
+		t.call("", e.usage())
+		t.finished = e.Part.Reason == "stop"
+	case "error":
+		data := e.Error.Data
+		seconds, _ := strconv.ParseFloat(data.ResponseHeaders["retry-after"], 64)
+		r := report{text: cmp.Or(data.Message, e.Error.Name), status: data.StatusCode, until: after(t.now(), seconds)}
+		// For a model it does not know, only the log names the cause.
+		if r.kind() != "" || e.Error.Name != "UnknownError" {
+			t.gaveUp(r)
+		}
+	}
+}
+
+var (
+	opencodeStreamError = pattern(`^timestamp=\S+ level=ERROR \S+ message="stream error" .*? small=false .*?error[.\w]*=("(?:\\.|[^"\\])*")`)
+	opencodeNoModel     = pattern(`^timestamp=\S+ level=ERROR .*?(Model not found: [^\s"\\]+)`)
+)
+
+// opencodeFailure returns the message of a log line about a failed model call.
+func opencodeFailure(line []byte) string {
+	m := opencodeStreamError().FindSubmatch(line)
+	if m == nil {
+		return ""
+	}
+	text, _ := strconv.Unquote(string(m[1]))
+	return strings.TrimPrefix(text, "AI_APICallError: ")
+}
+
+// opencodeStderr reads the log, which names a failure but not the wait after it.
+func opencodeStderr(t *tally, line []byte) {
+	if text := opencodeFailure(line); text != "" {
+		t.silent, t.silentSince = t.retrying(report{text: text}), t.now()
+	} else if m := opencodeNoModel().FindSubmatch(line); m != nil && !t.worked {
+		t.gaveUp(report{text: string(m[1])})
+	}
+}
+
+func opencodeRender(line []byte) string {
+	if text := opencodeFailure(line); text != "" {
+		return "model call failed: " + text
+	}
+	return renderer(opencodeEvent.show)(line)
+}
+
+func (e opencodeEvent) show() string {
+	switch e.Type {
+	case "text":
+		return e.Part.Text
+	case "tool_use":
+		return showCall(e.Part.Tool, e.Part.State.Input) + "\n" + showResult(cmp.Or(e.Part.State.Output, e.Part.State.Error))
+	case "step_finish":
+		return showUsage(e.usage())
+	case "error":
+		return showError(cmp.Or(e.Error.Data.Message, e.Error.Name))
+	}
+	return ""
+}

@@ -1,0 +1,94 @@
+package agent
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"unicode"
+
+	"ainarres/substrate"
+)
+
+// How much of a tool's call and result a transcript shows.
+const (
+	maxShownLines = 8
+	maxShownWidth = 200
+)
+
+// Render turns one line of either output stream into text for a person: one or
+// more lines with no final newline and no control characters, or "" to skip it.
+func (c CLI) Render(line []byte) string {
+	return strings.TrimRight(plain(c.render(bytes.TrimRight(line, "\r\n"))), "\n")
+}
+
+// renderer shows a CLI's events with show, and any other line as it is.
+func renderer[E any](show func(E) string) func([]byte) string {
+	return func(line []byte) string {
+		if event, ok := decode[E](line); ok {
+			return show(event)
+		}
+		return string(line)
+	}
+}
+
+var colourCode = pattern("\x1b\\[[0-9;?]*[A-Za-z]")
+
+// plain removes what could drive a terminal or reorder its text.
+func plain(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+			return -1
+		}
+		return r
+	}, colourCode().ReplaceAllString(text, ""))
+}
+
+// clip shortens text to at most limit characters and an ellipsis.
+func clip(text string, limit int) string {
+	for i := range text {
+		if limit--; limit < 0 {
+			return text[:i] + "…"
+		}
+	}
+	return text
+}
+
+// showCall shows a tool call by its most telling argument.
+func showCall(tool string, input json.RawMessage) string {
+	args, _ := decode[struct {
+		Command, Pattern, FilePath, Path, URL, Query string
+		File                                         string `json:"file_path"`
+	}](input)
+	return showAction(tool, cmp.Or(args.Command, args.Pattern, args.File, args.FilePath, args.Path, args.URL, args.Query, string(input)))
+}
+
+func showAction(tool, subject string) string {
+	return "> " + tool + ": " + strings.TrimSpace(showResult(subject))
+}
+
+// showResult indents the first lines of a tool's output.
+func showResult(output string) string {
+	var shown strings.Builder
+	count := 0
+	for line := range strings.Lines(strings.TrimRight(output, "\n")) {
+		if count++; count <= maxShownLines {
+			shown.WriteString("    " + clip(strings.TrimSuffix(line, "\n"), maxShownWidth) + "\n")
+		}
+	}
+	if count > maxShownLines {
+		fmt.Fprintf(&shown, "    … %d more lines\n", count-maxShownLines)
+	}
+	return shown.String()
+}
+
+func showError(message string) string { return "error: " + message + "\n" }
+
+func showUsage(u substrate.Usage) string {
+	text := fmt.Sprintf("usage: %d input, %d cache read, %d cache write, %d output", u.Input, u.CacheRead, u.CacheWrite, u.Output)
+	if u.USD != nil {
+		text += fmt.Sprintf(", $%.4f", *u.USD)
+	}
+	return text
+}
