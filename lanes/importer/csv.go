@@ -1,0 +1,176 @@
+package importer
+
+import (
+	"encoding/csv"
+	"errors"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"ainarres/lanes/textfile"
+)
+
+// rows reads the rows of delimited text that have something in them.
+type rows struct {
+	name, text string
+	reader     *csv.Reader
+}
+
+func newRows(name, text string, separator rune) rows {
+	reader := csv.NewReader(strings.NewReader(text))
+	reader.Comma, reader.FieldsPerRecord = separator, -1
+	reader.TrimLeadingSpace = separator != '\t' // which it would trim too
+	return rows{name, text, reader}
+}
+
+// next returns a row's trimmed cells, less the empty ones at its end, and its line.
+func (r rows) next() (cells []string, line int, err error) {
+	for len(cells) == 0 {
+		start := r.reader.InputOffset()
+		cells, err = r.reader.Read()
+		if fault, ok := errors.AsType[*csv.ParseError](err); ok {
+			line = fault.StartLine
+			if cells, ok = r.withBareQuotes(r.text[start:r.reader.InputOffset()], fault); !ok {
+				return nil, line, textfile.Invalid(r.name, line, "a quote in this row is not closed or not doubled; put the cell in quotes, and write each quote in it twice")
+			}
+		} else if err != nil {
+			return nil, 0, err
+		} else {
+			line, _ = r.reader.FieldPos(0)
+		}
+		for i := range cells {
+			cells[i] = strings.TrimSpace(cells[i])
+		}
+		for len(cells) > 0 && cells[len(cells)-1] == "" {
+			cells = cells[:len(cells)-1]
+		}
+	}
+	return cells, line, nil
+}
+
+// withBareQuotes reads a typed row such as: 1,Rename the "next" button. Lax
+// quoting is kept to that one row, since an unclosed quote would swallow the rest.
+func (r rows) withBareQuotes(row string, fault *csv.ParseError) ([]string, bool) {
+	if !errors.Is(fault, csv.ErrBareQuote) || strings.Count(row, `"`)%2 != 0 {
+		return nil, false
+	}
+	lax := newRows(r.name, row, r.reader.Comma).reader
+	lax.LazyQuotes = true
+	cells, err := lax.Read()
+	return cells, err == nil
+}
+
+func parseCSV(name, text string) (Batch, error) {
+	head, body, found := findHeader(name, text)
+	if !found {
+		return Batch{}, unrecognised(name, "no header row that names a title column")
+	}
+	if err := head.check(name); err != nil {
+		return Batch{}, err
+	}
+	var items []item
+	for {
+		cells, line, err := body.next()
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return Batch{}, err
+		}
+		if slices.Equal(cells, head.cells) { // where exports were joined
+			continue
+		}
+		it, err := head.item(item{file: name, line: line}, cells)
+		if err != nil {
+			return Batch{}, err
+		}
+		items = append(items, it)
+	}
+	if len(items) == 0 {
+		return Batch{}, textfile.Invalid(name, head.line, "there is no row below this header; export the tasks again")
+	}
+	splitPrerequisites(items)
+	batch, err := assemble(CSV, items)
+	batch.Unread = head.unread()
+	return batch, err
+}
+
+func (h header) item(it item, cells []string) (item, error) {
+	if len(cells) > len(h.cells) {
+		return it, it.refuse("this row has %d cells and the header has %d; put a cell that holds the separator in quotes, or name the column", len(cells), len(h.cells))
+	}
+	cell := func(c column) string {
+		if len(h.at[c]) == 0 || h.at[c][0] >= len(cells) {
+			return ""
+		}
+		return cells[h.at[c][0]]
+	}
+	it.id, it.title, it.skip = cell(columnID), cell(columnTitle), skipClosed(cell(columnStatus))
+	if slices.Contains([]string{"x", "y", "yes", "true", "1", "done", "✓", "✔"}, strings.ToLower(cell(columnDone))) {
+		it.skip = SkipClosed
+	}
+	for i, text := range cells {
+		switch {
+		case text == "":
+		case h.columns[i] == columnBody:
+			it.body += "\n\n" + text
+		case h.columns[i] == columnAfter && !slices.Contains([]string{"-", "none", "n/a"}, strings.ToLower(text)):
+			it.after = append(it.after, text)
+		}
+	}
+	it.body += section("Acceptance criteria", cell(columnAcceptance)) + section("Design", cell(columnDesign))
+	var known bool
+	if it.priority, known = cellPriority(cell(columnPriority)); !known && it.skip == "" {
+		return it, it.refuse("the priority is %q; write high, medium, low, P0 to P4, or a whole number, where higher goes first", cell(columnPriority))
+	}
+	return it, nil
+}
+
+// cellPriority takes a bare number as the board's own.
+func cellPriority(text string) (int, bool) {
+	// Only a short run of zeros is a fraction: 1,000 and 1.000 are ambiguous.
+	for _, zeros := range []string{".0", ",0", ".00", ",00"} {
+		text = strings.TrimSuffix(text, zeros)
+	}
+	if n, err := strconv.Atoi(strings.Replace(text, "−", "-", 1)); err == nil {
+		return n, math.MinInt32 <= n && n <= math.MaxInt32
+	}
+	return namedPriority(text)
+}
+
+// splitPrerequisites turns cells into names. Ids and titles may hold the marks
+// that also separate them, so a text is split only while it names no row.
+func splitPrerequisites(items []item) {
+	known := make(map[string]bool, 2*len(items))
+	for _, it := range items {
+		known[canonicalID(CSV, it.id)], known[strings.ToLower(it.title)] = true, true
+	}
+	isKnown := func(name string) bool { return known[canonicalID(CSV, name)] || known[strings.ToLower(name)] }
+	split := func(texts []string, parts func(string) []string) (names []string) {
+		for _, text := range texts {
+			if text = strings.TrimSpace(text); text == "" {
+				continue
+			} else if isKnown(text) {
+				names = append(names, text)
+			} else {
+				names = append(names, parts(text)...)
+			}
+		}
+		return names
+	}
+	list := func(text string) []string {
+		return strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(",;|\n", r) })
+	}
+	// "1 2" is two ids, but "Upgrade to version 2" is one title and not the id 2.
+	words := func(text string) []string {
+		fields := strings.Fields(text)
+		if slices.ContainsFunc(fields, func(f string) bool { return !isKnown(f) && !strings.ContainsAny(f, "0123456789") }) {
+			return []string{text}
+		}
+		return fields
+	}
+	for i := range items {
+		items[i].after = split(split(items[i].after, list), words)
+	}
+}

@@ -1,0 +1,43 @@
+package importer
+
+import (
+	"strings"
+	"unicode"
+)
+
+// fold keeps a name's letters and digits, in lower case: "Won't Do" is "wontdo".
+func fold(name string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			return unicode.ToLower(r)
+		}
+		return -1
+	}, name)
+}
+
+// skipClosed returns SkipClosed for a status that trackers give to work that is over.
+func skipClosed(status string) string {
+	switch fold(status) {
+	case "closed", "done", "complete", "completed", "finished", "resolved", "fixed", "merged", "shipped", "released",
+		"cancelled", "canceled", "rejected", "duplicate", "wontdo", "wontfix", "notplanned", "archived":
+		return SkipClosed
+	}
+	return ""
+}
+
+// namedPriority puts trackers' names on the board's scale, where their default is 0.
+func namedPriority(name string) (int, bool) {
+	switch fold(name) {
+	case "p0", "highest", "critical", "urgent", "blocker":
+		return 2, true
+	case "p1", "high", "major":
+		return 1, true
+	case "p2", "medium", "med", "normal", "none", "nopriority", "na", "":
+		return 0, true
+	case "p3", "low", "minor":
+		return -1, true
+	case "p4", "lowest", "trivial":
+		return -2, true
+	}
+	return 0, false
+}
