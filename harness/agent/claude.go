@@ -77,12 +77,14 @@ func claudeStored(l Launch) (LoginKind, string) {
 
 func claudePrepare(l Launch) (Plan, error) {
 	settings, settingsErr := readJSON(filepath.Join(claudeDir(l), "settings.json"))
+	settings = settings.only("env", "apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh",
+		"forceLoginMethod", "forceLoginOrgUUID", "model", "modelOverrides", "effortLevel", "alwaysThinkingEnabled")
+	settings.set(true, "disableAllHooks") // those of a skill or plugin too
 	account, accountErr := readJSON(claudeAccount(l))
 	// Its shell replays the user's start-up files, which may reorder PATH.
 	shellEnv := filepath.Join(l.State, "shell-env.sh")
 	err := errors.Join(settingsErr, accountErr,
-		writeJSON(filepath.Join(l.State, "settings.json"), settings.only("env", "apiKeyHelper", "awsAuthRefresh", "awsCredentialExport",
-			"gcpAuthRefresh", "forceLoginMethod", "forceLoginOrgUUID", "model", "modelOverrides", "effortLevel", "alwaysThinkingEnabled")),
+		writeJSON(filepath.Join(l.State, "settings.json"), settings),
 		writeJSON(filepath.Join(l.State, ".claude.json"), account.only("oauthAccount", "primaryApiKey")),
 		writePrivate(shellEnv, []byte(`export PATH="${AINARRES_PATH:-$PATH}"`+"\n")))
 	plan := Plan{

@@ -107,11 +107,11 @@ func opencodePrepare(l Launch) (Plan, error) {
 	}
 	cache := filepath.Join(l.supervisorDir("XDG_CACHE_HOME", ".cache"), "opencode")
 	return plan, errors.Join(err,
-		linkSiblings(opencodeConfig(l), filepath.Join(l.State, "XDG_CONFIG_HOME/opencode"), ".gitignore"),
+		linkSiblings(opencodeConfig(l), filepath.Join(l.State, "XDG_CONFIG_HOME/opencode"), ""),
 		copyFiles(cache, filepath.Join(l.State, "XDG_CACHE_HOME/opencode"), "models.json"))
 }
 
-// linkSiblings makes a folder of links to all that is in from but one name.
+// linkSiblings makes a folder of links to all that is in from, except one name.
 // opencode's folders move only with the XDG variables, which its tools inherit;
 // through the links they still find their caches and settings.
 func linkSiblings(from, to, except string) error {
@@ -239,8 +239,8 @@ func opencodeStdout(t *tally, line []byte) {
 		data := e.Error.Data
 		seconds, _ := strconv.ParseFloat(data.ResponseHeaders["retry-after"], 64)
 		r := report{text: cmp.Or(data.Message, e.Error.Name), status: data.StatusCode, until: after(t.now(), seconds)}
-		// For a model it does not know, only the log names the cause.
-		if r.kind() != "" || e.Error.Name != "UnknownError" {
+		// This server is opencode's own, and only its log names the cause.
+		if !strings.HasPrefix(data.Message, "Unexpected server error") {
 			t.gaveUp(r)
 		}
 	}
@@ -273,6 +273,9 @@ func opencodeStderr(t *tally, line []byte) {
 func opencodeRender(line []byte) string {
 	if text := opencodeFailure(line); text != "" {
 		return "model call failed: " + text
+	}
+	if _, entry, ok := bytes.Cut(line, []byte(" message=")); ok && bytes.HasPrefix(line, []byte("timestamp=")) {
+		return "log: " + clip(string(entry), maxShownWidth)
 	}
 	return renderer(opencodeEvent.show)(line)
 }
