@@ -1,0 +1,71 @@
+package confine
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// This file is built on every system so that its tests run on Linux too.
+
+const sandboxExec = "/usr/bin/sandbox-exec"
+
+// In a profile the last rule that matches decides.
+const (
+	profileStart = `(version 1)
+(allow default)
+(deny signal)
+(allow signal (target same-sandbox))
+(deny appleevent-send lsopen job-creation)
+`
+	profileEnd = `(allow file-read-data (vnode-type DIRECTORY))
+(allow file-write* (regex #"^/dev/(null|zero|u?random|tty|ptmx|ttys[0-9]+|dtracehelper|fd/[0-9]+)$"))
+(allow network-outbound (remote unix-socket (literal "/private/var/run/mDNSResponder")))
+`
+)
+
+// seatbeltCommand returns the start of a command line that confines the rest.
+func (p Policy) seatbeltCommand() ([]string, error) {
+	root, err := p.resolve()
+	if err != nil {
+		return nil, err
+	}
+	var built profile
+	built.add(root, everything)
+	return slices.Concat([]string{sandboxExec, "-p", profileStart + built.rules.String() + profileEnd},
+		built.params, []string{"--"}), nil
+}
+
+// profile passes paths as parameters, so that no name can be read as a rule.
+type profile struct {
+	rules  strings.Builder
+	params []string
+}
+
+// add writes where a place differs from the folder above, then those below it.
+func (p *profile) add(at *place, above access) {
+	// Renaming a folder would carry what is closed in it away from its rule.
+	pinned := at.access&^at.throughout()&write != 0
+	if at.access != above || pinned {
+		name := fmt.Sprint("P", len(p.params))
+		p.params = append(p.params, "-D"+name+"="+at.path)
+		for bit, rule := range [...]string{
+			"(%s file-read-data (subpath (param %q)))\n",
+			"(%s file-write* (subpath (param %q)))\n",
+			"(%s network-outbound (remote unix-socket (subpath (param %q))))\n",
+		} {
+			if right := access(1 << bit); at.access&^above&right != 0 {
+				fmt.Fprintf(&p.rules, rule, "allow", name)
+			} else if above&^at.access&right != 0 {
+				fmt.Fprintf(&p.rules, rule, "deny", name)
+			}
+		}
+		if pinned {
+			fmt.Fprintf(&p.rules, "(deny file-write* (literal (param %q)))\n", name)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(at.below)) {
+		p.add(at.below[name], at.access)
+	}
+}

@@ -1,0 +1,189 @@
+package proc
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"ainarres/harness/confine"
+)
+
+const (
+	keeperName = "ainarres-keeper"
+	// envPrefix keeps the program's variables, such as GODEBUG and LD_PRELOAD,
+	// from acting on the keeper that carries them.
+	envPrefix = "KEPT_"
+	// pollInterval paces the wait for processes that have been told to end.
+	pollInterval = 2 * time.Millisecond
+)
+
+// The keeper's descriptors after the standard three.
+const (
+	controlFD = 3 + iota
+	reportFD
+	rulesFD
+)
+
+var mainCalled bool
+
+// Main must be the first call of main, and of TestMain in any package whose
+// tests start a process. It returns at once unless this process is a keeper.
+func Main() {
+	mainCalled = true
+	if len(os.Args) < 7 || os.Args[0] != keeperName {
+		return
+	}
+	for fd := controlFD; fd <= rulesFD; fd++ {
+		syscall.CloseOnExec(fd)
+	}
+	reports := os.NewFile(reportFD, "reports")
+	if err := keep(receivedOrders(), reports); err != nil {
+		_, _ = fmt.Fprintf(reports, "%q\n", err.Error())
+	}
+	syscall.Exit(0) // os.Exit would linger for a second under the race detector.
+}
+
+// orders reach the keeper as its arguments and environment, which carry any
+// bytes unchanged.
+type orders struct {
+	mark                  mark
+	confined, interactive bool
+	dir, program          string
+	argv, env             []string
+}
+
+func (o orders) command() (*exec.Cmd, error) {
+	if !mainCalled {
+		return nil, errors.New("proc.Main was not called first in main or TestMain")
+	}
+	self, err := confine.Executable()
+	keeper := &exec.Cmd{Path: self, Env: []string{"GOMAXPROCS=1"}, Args: append([]string{keeperName,
+		o.mark.String(), strconv.FormatBool(o.confined), strconv.FormatBool(o.interactive), o.dir, o.program}, o.argv...)}
+	for _, entry := range o.env {
+		keeper.Env = append(keeper.Env, envPrefix+entry)
+	}
+	return keeper, err
+}
+
+func receivedOrders() orders {
+	o := orders{confined: os.Args[2] == "true", interactive: os.Args[3] == "true",
+		dir: os.Args[4], program: os.Args[5], argv: os.Args[6:]}
+	o.mark, _ = parseMark(os.Args[1])
+	for _, entry := range os.Environ() {
+		if entry, kept := strings.CutPrefix(entry, envPrefix); kept {
+			o.env = append(o.env, entry)
+		}
+	}
+	return o
+}
+
+// readReport reads a line from the keeper: first the program's pid, then its
+// wait status, or in place of either an error in quotes.
+func readReport(reports *bufio.Reader) (int, error) {
+	line, err := reports.ReadString('\n')
+	if err != nil {
+		return 0, errors.New("the process that kept the launch was killed")
+	}
+	line = strings.TrimSpace(line)
+	if text, err := strconv.Unquote(line); err == nil {
+		return 0, errors.New(text)
+	}
+	return strconv.Atoi(line)
+}
+
+// keep is the keeper's whole life. A failed report means that the supervisor
+// has gone, which the control pipe tells too.
+func keep(o orders, reports *os.File) error {
+	stop := make(chan os.Signal, 1)
+	signal.Notify(stop, syscall.SIGTERM, syscall.SIGHUP)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGQUIT) // The keyboard's are for the program.
+	pid, err := o.start()
+	if err != nil {
+		return err
+	}
+	_, _ = fmt.Fprintln(reports, pid)
+
+	launch := tree{mark: o.mark, keeper: os.Getpid(), first: pid}
+	var status syscall.WaitStatus
+	exited, kill := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(exited)
+		status = waitFor(pid)
+	}()
+	go func() {
+		defer close(kill)
+		control := os.NewFile(controlFD, "control")
+		for asked := 0; ; asked++ {
+			if _, err := control.Read(make([]byte, 1)); err != nil {
+				return
+			} else if asked == 0 {
+				stop <- syscall.SIGTERM
+			}
+		}
+	}()
+	select {
+	case <-exited:
+	case <-kill:
+	case <-stop:
+		_, _ = launch.signal(syscall.SIGTERM, syscall.SIGCONT)
+		for !isClosed(kill) && (!isClosed(exited) || !launch.empty()) {
+			time.Sleep(pollInterval)
+		}
+	}
+	for deadline := time.Now().Add(patience); !isClosed(exited) || !launch.empty(); time.Sleep(pollInterval) {
+		if left, err := launch.signal(syscall.SIGKILL); err != nil || time.Now().After(deadline) {
+			return errors.Join(err, survivors(left))
+		}
+	}
+	_, _ = fmt.Fprintln(reports, uint32(status))
+	return nil
+}
+
+func (o orders) start() (pid int, err error) {
+	marks, err := becomeKeeper(o.mark)
+	if err != nil {
+		return 0, err
+	}
+	if o.dir != "" {
+		if err := os.Chdir(o.dir); err != nil {
+			return 0, err
+		}
+	}
+	start := func() (err error) {
+		// In a group of its own, the program's `kill 0` spares the keeper.
+		pid, err = syscall.ForkExec(o.program, o.argv, &syscall.ProcAttr{Env: append(marks, o.env...),
+			Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Setpgid: !o.interactive}})
+		return err
+	}
+	if o.confined {
+		err = confine.Within(os.NewFile(rulesFD, "rules"), start)
+	} else {
+		err = start()
+	}
+	return pid, err
+}
+
+// waitFor collects adopted orphans too, until the process pid has ended.
+func waitFor(pid int) (status syscall.WaitStatus) {
+	for {
+		if ended, _ := syscall.Wait4(-1, &status, 0, nil); ended == pid {
+			return status
+		}
+	}
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
