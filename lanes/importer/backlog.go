@@ -87,7 +87,7 @@ func backlogTask(name, text string) (item, error) {
 	}
 	// Every project numbers from 1, and a day with no time is too easily shared.
 	if created := value("created_date"); strings.Contains(created, ":") {
-		it.origin = created
+		it.origin = creationMinute(created)
 	}
 	it.after = strings.Fields(strings.ReplaceAll(value("dependencies"), ",", " "))
 	var known bool

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"ainarres/lanes/textfile"
 	"ainarres/substrate"
 )
@@ -41,7 +43,8 @@ func (it *item) key(format Format) string {
 	if id == "" && it.origin == "" {
 		origin += "\x00" + it.body
 	}
-	sum := sha256.Sum256([]byte(id + "\x00" + origin))
+	// Editors change spacing and the encoding of accents, which makes no new task.
+	sum := sha256.Sum256([]byte(id + "\x00" + norm.NFKC.String(oneLine(origin))))
 	return fmt.Sprintf("%s:%x", format, sum[:16])
 }
 
@@ -102,7 +105,7 @@ func (b *builder) addDrafts() error {
 	byKey := make(map[string]int, len(b.items))
 	for i := range b.items {
 		it := &b.items[i]
-		it.title = strings.Join(strings.Fields(it.title), " ")
+		it.title = oneLine(it.title)
 		if it.skip != "" {
 			b.Skipped[it.skip]++
 			continue

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"cmp"
 	"encoding/csv"
 	"errors"
 	"io"
@@ -16,18 +17,20 @@ import (
 type rows struct {
 	name, text string
 	reader     *csv.Reader
+	// width is how many cells the last row had, empty ones included.
+	width int
 }
 
-func newRows(name, text string, separator rune) rows {
+func newRows(name, text string, separator rune) *rows {
 	reader := csv.NewReader(strings.NewReader(text))
 	reader.Comma, reader.FieldsPerRecord = separator, -1
 	reader.TrimLeadingSpace = separator != '\t' // which it would trim too
-	return rows{name, text, reader}
+	return &rows{name: name, text: text, reader: reader}
 }
 
 // next returns a row's trimmed cells, less the empty ones at its end, and its line.
-func (r rows) next() (cells []string, line int, err error) {
-	for len(cells) == 0 {
+func (r *rows) next() (cells []string, line int, err error) {
+	for len(cells) == 0 || len(cells) == 1 && strings.HasPrefix(cells[0], "```") { // or a pasted code fence
 		start := r.reader.InputOffset()
 		cells, err = r.reader.Read()
 		if fault, ok := errors.AsType[*csv.ParseError](err); ok {
@@ -40,6 +43,7 @@ func (r rows) next() (cells []string, line int, err error) {
 		} else {
 			line, _ = r.reader.FieldPos(0)
 		}
+		r.width = len(cells)
 		for i := range cells {
 			cells[i] = strings.TrimSpace(cells[i])
 		}
@@ -52,7 +56,7 @@ func (r rows) next() (cells []string, line int, err error) {
 
 // withBareQuotes reads a typed row such as: 1,Rename the "next" button. Lax
 // quoting is kept to that one row, since an unclosed quote would swallow the rest.
-func (r rows) withBareQuotes(row string, fault *csv.ParseError) ([]string, bool) {
+func (r *rows) withBareQuotes(row string, fault *csv.ParseError) ([]string, bool) {
 	if !errors.Is(fault, csv.ErrBareQuote) || strings.Count(row, `"`)%2 != 0 {
 		return nil, false
 	}
@@ -70,22 +74,9 @@ func parseCSV(name, text string) (Batch, error) {
 	if err := head.check(name); err != nil {
 		return Batch{}, err
 	}
-	var items []item
-	for {
-		cells, line, err := body.next()
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return Batch{}, err
-		}
-		if slices.Equal(cells, head.cells) { // where exports were joined
-			continue
-		}
-		it, err := head.item(item{file: name, line: line}, cells)
-		if err != nil {
-			return Batch{}, err
-		}
-		items = append(items, it)
+	items, err := head.items(body)
+	if err != nil {
+		return Batch{}, err
 	}
 	if len(items) == 0 {
 		return Batch{}, textfile.Invalid(name, head.line, "there is no row below this header; export the tasks again")
@@ -96,10 +87,39 @@ func parseCSV(name, text string) (Batch, error) {
 	return batch, err
 }
 
-func (h header) item(it item, cells []string) (item, error) {
-	if len(cells) > len(h.cells) {
-		return it, it.refuse("this row has %d cells and the header has %d; put a cell that holds the separator in quotes, or name the column", len(cells), len(h.cells))
+// items reads the rows below the header. A separator that was not quoted shifts
+// a row's cells, so a row may be wider than the header only if they all are.
+func (h header) items(body *rows) ([]item, error) {
+	const advice = "this row has more cells than the header; put a cell that holds the separator in quotes, or remove the extra cell"
+	var items []item
+	width, fitting, firstWide := body.width, false, 0
+	for {
+		cells, line, err := body.next()
+		switch {
+		case errors.Is(err, io.EOF) && fitting && firstWide > 0:
+			return nil, textfile.Invalid(body.name, firstWide, advice)
+		case errors.Is(err, io.EOF):
+			return items, nil
+		case err != nil:
+			return nil, err
+		case len(cells) > len(h.cells):
+			return nil, textfile.Invalid(body.name, line, advice)
+		case slices.Equal(cells, h.cells): // where exports were joined
+			continue
+		case body.width > width:
+			firstWide = cmp.Or(firstWide, line)
+		default:
+			fitting = true
+		}
+		it, err := h.item(item{file: body.name, line: line}, cells)
+		if err != nil {
+			return nil, err
+		}
+		items = append(items, it)
 	}
+}
+
+func (h header) item(it item, cells []string) (item, error) {
 	cell := func(c column) string {
 		if len(h.at[c]) == 0 || h.at[c][0] >= len(cells) {
 			return ""

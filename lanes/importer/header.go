@@ -53,7 +53,7 @@ type header struct {
 
 // findHeader tries each separator on the first rows, and returns the row with
 // the most known names and a reader of the rows below it.
-func findHeader(name, text string) (best header, below rows, found bool) {
+func findHeader(name, text string) (best header, below *rows, found bool) {
 	var separator rune
 	above := 0
 	for _, candidate := range ",;\t|" {

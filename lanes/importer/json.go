@@ -6,9 +6,7 @@ import (
 	"errors"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"ainarres/lanes/textfile"
 )
@@ -172,11 +170,7 @@ func (r *record) bead(it *item) error {
 	if it.id == "" {
 		return it.refuse("this record has no id; give it one, or export the tasks again")
 	}
-	// An id carries its project's prefix, so it is enough where no time is given.
-	it.origin = string(Beads)
-	if created, err := time.Parse(time.RFC3339, r.CreatedAt); err == nil {
-		it.origin = strconv.FormatInt(created.Unix()/60, 10) // exports differ in zone and precision
-	}
+	it.origin = creationMinute(r.CreatedAt)
 	it.body = trimBody(cmp.Or(r.Description, r.Body)) + section("Design", r.Design) + section("Acceptance criteria", r.Acceptance) + section("Notes", r.Notes)
 	for _, edge := range r.Dependencies {
 		if edge.Type == "" || strings.EqualFold(edge.Type, "blocks") {

@@ -2,8 +2,23 @@ package importer
 
 import (
 	"strings"
+	"time"
 	"unicode"
+
+	"golang.org/x/text/unicode/norm"
 )
+
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
+
+// creationMinute gives a time one form, since exports differ in zone and precision.
+func creationMinute(text string) string {
+	for _, zone := range []string{"Z07:00", "Z0700", ""} {
+		if at, err := time.Parse("2006-01-02T15:04:05"+zone, strings.Replace(text, " ", "T", 1)); err == nil {
+			return at.UTC().Format("2006-01-02 15:04")
+		}
+	}
+	return text
+}
 
 // fold keeps a name's letters and digits, in lower case: "Won't Do" is "wontdo".
 func fold(name string) string {
@@ -12,7 +27,7 @@ func fold(name string) string {
 			return unicode.ToLower(r)
 		}
 		return -1
-	}, name)
+	}, norm.NFKC.String(name))
 }
 
 // skipClosed returns SkipClosed for a status that trackers give to work that is over.

@@ -1,0 +1,125 @@
+package config
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/matryer/is"
+)
+
+func TestDetectReadsTheProjectsOwnFiles(t *testing.T) {
+	type files map[string]string
+	const node = `{"scripts":{"test":"vitest"},"devDependencies":{"vitest":"1"}}`
+	for _, c := range []struct {
+		files files
+		want  string // check|setup|inputs
+	}{
+		{files{}, "||"},
+		{files{"go.mod": "", "Makefile": "test:\n"}, "go test ./...||"},
+		{files{"package.json": "\uFEFF" + node, "package-lock.json": ""}, "npm test|npm ci|package.json package-lock.json"},
+		{files{"package.json": node, "package-lock.json": "", ".gitignore": "package-lock.json"}, "npm test|npm install --no-package-lock|package.json"},
+		{files{"package.json": node, "pnpm-lock.yaml": ""}, "pnpm test|pnpm install --frozen-lockfile|package.json pnpm-lock.yaml"},
+		{files{"package.json": node, "yarn.lock": "", ".yarnrc.yml": ""}, "yarn test|yarn install --immutable|package.json yarn.lock"},
+		{files{"package.json": node, "bun.lock": ""}, "bun run test|bun install --frozen-lockfile|package.json bun.lock"},
+		{files{"package.json": `{"packageManager":"yarn@1.22.0","scripts":{"test":"t"}}`}, "yarn test||"},
+		{files{"package.json": `{"scripts":{"test":"t","prepare":"tsc"}}`, "package-lock.json": ""}, "npm test|npm ci|"},
+		{files{"package.json": `{"scripts":{"test":"echo \"Error: no test specified\" && exit 1"}}`}, "||"},
+		{files{"package.json": "{}", "package-lock.json": "", "Makefile": "all check: x\n"}, "make check|npm ci|package.json package-lock.json"},
+		{files{"Cargo.toml": "[workspace]"}, "cargo test --workspace||"},
+		{files{"Cargo.toml": "", "pyproject.toml": ""}, "cargo test && python3 -m pytest||"},
+		{files{"pyproject.toml": "dev = ['pytest']", "uv.lock": ""}, "uv run pytest|uv sync|"},
+		{files{"pyproject.toml": "[tool.poetry]"}, "poetry run pytest|poetry install|"},
+		{files{"Makefile": "check:\r\ntest: all\r\n"}, "make test||"},
+		{files{"Makefile": ".PHONY: test\ntest := 1\n# test: no\nall:\n\techo test: no\n"}, "||"},
+	} {
+		is := is.New(t)
+		dir := t.TempDir()
+		t.Setenv("HOME", dir)
+		is.NoErr(exec.Command("git", "init", "-q", dir).Run())
+		for name, text := range c.files {
+			is.NoErr(os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+		}
+		p := Detect(dir)
+		is.Equal(p.Check+"|"+p.Setup+"|"+strings.Join(p.SetupInputs, " "), c.want)
+		is.True(p.Why != "")
+	}
+}
+
+func installed() []Installed {
+	return []Installed{
+		{Harness: "claude", Maker: "anthropic", Models: []string{"sonnet", "opus"}},
+		{Harness: "opencode", Maker: "anthropic", Models: []string{"anthropic/a", "anthropic/b"}, PassEnv: []string{"KEY"}},
+		{Harness: "codex", Maker: "openai", Models: []string{"small", "large"}},
+		{Harness: "gemini", Maker: "google", Models: []string{"flash", "pro"}},
+	}
+}
+
+func holders(roster []Family, role string) []string {
+	var names []string
+	for _, family := range roster {
+		if slices.Contains(family.Roles, role) {
+			names = append(names, family.Name)
+		}
+	}
+	return names
+}
+
+func TestEveryRosterWorksAndReadsBackEqual(t *testing.T) {
+	for subset := 1; subset < 1<<len(installed()); subset++ {
+		is := is.New(t)
+		var clis []Installed
+		for i, cli := range installed() {
+			if subset&(1<<i) != 0 {
+				clis = append(clis, cli)
+			}
+		}
+		roster := Roster(clis)
+		c := parsed(t, string(Render("main", Project{Check: "true"}, roster)))
+		is.Equal(c.Families, roster)
+		is.Equal(c.Warnings(), nil)
+		for _, role := range []string{"designer", "implementer", "reviewer"} {
+			is.True(len(holders(roster, role)) > 0)
+		}
+	}
+}
+
+func TestOneCLIGivesTwoModelsThatReviewEachOther(t *testing.T) {
+	is := is.New(t)
+	roster := Roster(installed()[:1])
+	is.Equal(holders(roster, "reviewer"), []string{"claude+sonnet", "claude+opus"})
+	is.Equal(holders(roster, "implementer"), []string{"claude+sonnet"})
+	is.Equal(roster[1].Standby, []string{"implementer"})
+	is.Equal(roster[1].Features, []string{"tier:2"})
+}
+
+func TestWithSeveralMakersOneFamilyOfEachReviews(t *testing.T) {
+	is := is.New(t)
+	want := []string{"claude+sonnet", "codex+small", "gemini+flash"}
+	is.Equal(holders(Roster(installed()), "reviewer"), want)
+	is.Equal(holders(Roster(installed()), "implementer"), want)
+}
+
+func TestTheCommentedExampleIsAWorkingRoster(t *testing.T) {
+	is := is.New(t)
+	text := string(Render("", Project{}, nil))
+	is.Equal(parsed(t, text), parsed(t, ""))
+	example := strings.NewReplacer("# ", "", "#", "").Replace(text[strings.Index(text, "# [[family]]"):])
+	c := parsed(t, "check = 'true'\n"+example)
+	is.Equal(len(c.Families), 2)
+	is.Equal(c.Warnings(), nil)
+}
+
+func TestAnyCheckReadsBackEqual(t *testing.T) {
+	for _, check := range []string{`sh -c 'echo "a" \'b\''`, "a\n[limits]\r\n'''\"\"\"", "\t\a\x1b\x7f\u0085\u2028 é 🙂 \\u0041"} {
+		is := is.New(t)
+		path := filepath.Join(t.TempDir(), FileName)
+		is.NoErr(os.WriteFile(path, Render(`a"b`, Project{Check: check, Setup: check, SetupInputs: []string{`a"b`}}, nil), 0o600))
+		c, err := Load(path)
+		is.NoErr(err)
+		is.Equal([]string{c.Branch, c.Check, c.Setup, c.SetupInputs[0]}, []string{`a"b`, check, check, `a"b`})
+	}
+}
