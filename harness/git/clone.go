@@ -1,0 +1,210 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"ainarres/substrate"
+)
+
+// workBranch is the branch that a workspace has checked out.
+const workBranch = "work"
+
+// isolated keeps the user's and the system's settings from git in a clone,
+// whose own config has all that it needs.
+func isolated() []string {
+	return []string{"GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_COUNT=0"}
+}
+
+// writeClone writes at gitDir what `git clone --shared` would, without a remote,
+// hooks or an index. That takes no process, and works from a shallow repository.
+func (r *Repo) writeClone(root *os.Root, gitDir, head string, made []string) error {
+	excludes, err := r.excludes(made)
+	if err != nil {
+		return err
+	}
+	files := map[string]string{
+		"HEAD":                    "ref: " + branchPrefix + workBranch + "\n",
+		branchPrefix + workBranch: head + "\n",
+		"config":                  r.cloneConfig(),
+		"objects/info/alternates": filepath.Join(r.CommonDir, "objects") + "\n",
+		"info/exclude":            excludes,
+	}
+	for _, name := range []string{"shallow", "info/attributes"} {
+		content, err := os.ReadFile(filepath.Join(r.CommonDir, name))
+		if err == nil {
+			files[name] = string(content)
+		} else if ignoreMissing(err) != nil {
+			return err
+		}
+	}
+	for name, content := range files {
+		if err := writeNew(root, path.Join(gitDir, name), strings.NewReader(content)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// writeNew creates a file that must not exist, so it follows no symlink there.
+func writeNew(root *os.Root, name string, content io.Reader) error {
+	if err := root.MkdirAll(path.Dir(name), 0o777); err != nil {
+		return err
+	}
+	file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, content)
+	return errors.Join(err, file.Close())
+}
+
+// copyIndex keeps the index's time, by which git knows which files changed too
+// soon after it for their own times to be trusted.
+func copyIndex(from string, root *os.Root, gitDir string) error {
+	index, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = index.Close() }()
+	info, err := index.Stat()
+	if err != nil {
+		return err
+	}
+	name := path.Join(gitDir, "index")
+	if err := writeNew(root, name, index); err != nil {
+		return err
+	}
+	return root.Chtimes(name, info.ModTime(), info.ModTime())
+}
+
+// cloneConfig carries over only the settings that decide a file's bytes.
+func (r *Repo) cloneConfig() string {
+	settings := map[string]string{
+		"core.repositoryformatversion": "0", "core.bare": "false", "core.excludesfile": os.DevNull,
+		"core.hookspath": os.DevNull, "core.fsmonitor": "false", "gc.auto": "0", "maintenance.auto": "false",
+		"user.name": ownName, "user.email": ownEmail, "commit.gpgsign": "false", "tag.gpgsign": "false",
+	}
+	if r.format != "sha1" {
+		settings["core.repositoryformatversion"], settings["extensions.objectformat"] = "1", r.format
+	}
+	carried := []string{"core.autocrlf", "core.eol", "core.symlinks", "core.ignorecase", "core.precomposeunicode", "core.attributesfile"}
+	for key, value := range r.settings {
+		if strings.HasPrefix(key, "filter.") || slices.Contains(carried, key) {
+			settings[key] = value
+		}
+	}
+	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace
+	var config strings.Builder
+	for _, key := range slices.Sorted(maps.Keys(settings)) {
+		dot := strings.LastIndex(key, ".")
+		section, subsection, nested := strings.Cut(key[:dot], ".")
+		if nested {
+			section += ` "` + escape(subsection) + `"`
+		}
+		fmt.Fprintf(&config, "[%s]\n\t%s = \"%s\"\n", section, key[dot+1:], escape(settings[key]))
+	}
+	return config.String()
+}
+
+// excludes joins the user's own exclude files and the paths that set-up made.
+func (r *Repo) excludes(made []string) (string, error) {
+	var patterns strings.Builder
+	for _, file := range []string{r.personalExcludes(), filepath.Join(r.CommonDir, "info", "exclude")} {
+		content, err := os.ReadFile(file)
+		if ignoreMissing(err) != nil {
+			return "", err
+		}
+		patterns.WriteString(strings.TrimPrefix(string(content), "\uFEFF") + "\n")
+	}
+	literal := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", `\ `, "\n", "?", "\r", "?")
+	for _, name := range made {
+		patterns.WriteString("/" + literal.Replace(name) + "\n")
+	}
+	return patterns.String(), nil
+}
+
+// personalExcludes is core.excludesFile, or its default.
+func (r *Repo) personalExcludes() string {
+	file, set := r.settings["core.excludesfile"]
+	if !set {
+		file = "~/.config/git/ignore"
+		if config := os.Getenv("XDG_CONFIG_HOME"); config != "" {
+			file = filepath.Join(config, "git", "ignore")
+		}
+	}
+	if rest, ok := strings.CutPrefix(file, "~/"); ok {
+		return filepath.Join(os.Getenv("HOME"), rest)
+	}
+	if file != "" && !filepath.IsAbs(file) {
+		return filepath.Join(r.Top, file)
+	}
+	return file
+}
+
+// submodule is a submodule that a workspace has checked out.
+type submodule struct {
+	Path    string // within the workspace
+	Objects string // the object folder of the user's copy
+}
+
+// checkOut gives dir a new .git at head, and makes its files those of tree.
+// Where index describes files that are there already, they are not rewritten.
+func (r *Repo) checkOut(ctx context.Context, dir, index, head, tree string) ([]submodule, error) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = root.Close() }()
+	if err := r.writeClone(root, ".git", head, nil); err != nil {
+		return nil, err
+	}
+	c := command{dir: dir, env: append(isolated(), "GIT_DIR="+filepath.Join(dir, ".git"), "GIT_INDEX_FILE="+index)}
+	if _, err := c.run(ctx, "read-tree", "--reset", "-u", tree); err != nil {
+		return nil, err
+	}
+	if !exists(filepath.Join(dir, ".gitmodules")) {
+		return nil, nil
+	}
+	entries, err := listIndex(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	var all []submodule
+	for _, entry := range entries {
+		// One that the user has not checked out stays empty here too.
+		if entry.mode == modeSubmodule && exists(filepath.Join(r.Top, entry.path, ".git")) {
+			found, err := r.checkOutSubmodule(ctx, dir, entry)
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, found...)
+		}
+	}
+	return all, nil
+}
+
+func (r *Repo) checkOutSubmodule(ctx context.Context, dir string, entry indexEntry) ([]submodule, error) {
+	source, err := Open(ctx, filepath.Join(r.Top, entry.path))
+	if err != nil {
+		return nil, err
+	}
+	if _, err := source.Tree(ctx, entry.id); err != nil {
+		return nil, substrate.Refuse(substrate.CodeFailed,
+			"the submodule %s lacks commit %s; run `git submodule update --recursive`: %v", source.Top, entry.id, err)
+	}
+	dir = filepath.Join(dir, entry.path)
+	nested, err := source.checkOut(ctx, dir, filepath.Join(dir, ".git", "index"), entry.id, entry.id)
+	for i := range nested {
+		nested[i].Path = path.Join(entry.path, nested[i].Path)
+	}
+	return append(nested, submodule{Path: entry.path, Objects: filepath.Join(source.CommonDir, "objects")}), err
+}

@@ -1,0 +1,123 @@
+package git
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// The identity on commits that Ainarres makes, so that none needs user.name.
+const (
+	ownName  = "Ainarres"
+	ownEmail = "ainarres@localhost"
+)
+
+// stopGrace is how long git may take to remove its locks after SIGTERM.
+const stopGrace = 5 * time.Second
+
+// command is one run of git.
+type command struct {
+	dir   string
+	env   []string
+	stdin io.Reader
+}
+
+// safeOptions precede every git subcommand. They turn off whatever would run
+// a hook or outlive the call, and flush objects and refs to disk.
+func safeOptions() []string {
+	return []string{
+		"-c", "core.hooksPath=" + os.DevNull,
+		"-c", "core.fsmonitor=false",
+		"-c", "gc.auto=0",
+		"-c", "maintenance.auto=false",
+		"-c", "submodule.recurse=false",
+		"-c", "core.fsync=objects,reference",
+		"-c", "i18n.commitEncoding=UTF-8",
+	}
+}
+
+// environment is the caller's, without the variables that would point git at
+// another repository, index or identity.
+func environment(extra ...string) []string {
+	env := slices.DeleteFunc(os.Environ(), func(v string) bool {
+		keep := strings.HasPrefix(v, "GIT_CONFIG_") || strings.HasPrefix(v, "GIT_EXEC_PATH=") ||
+			strings.HasPrefix(v, "GIT_CEILING_DIRECTORIES=")
+		return strings.HasPrefix(v, "GIT_") && !keep
+	})
+	env = append(env, "LC_ALL=C", "GIT_OPTIONAL_LOCKS=0", "GIT_TERMINAL_PROMPT=0", "GIT_NO_REPLACE_OBJECTS=1",
+		"GIT_AUTHOR_NAME="+ownName, "GIT_AUTHOR_EMAIL="+ownEmail,
+		"GIT_COMMITTER_NAME="+ownName, "GIT_COMMITTER_EMAIL="+ownEmail)
+	return append(env, extra...)
+}
+
+func (c command) prepare(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, "git", append(safeOptions(), args...)...)
+	cmd.Dir, cmd.Env, cmd.Stdin = c.dir, environment(c.env...), c.stdin
+	// Its own group keeps a Ctrl-C meant for the supervisor away from git.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	cmd.WaitDelay = stopGrace
+	return cmd
+}
+
+// run returns git's output without its last newline, even when git fails.
+func (c command) run(ctx context.Context, args ...string) (string, error) {
+	var stdout, stderr bytes.Buffer
+	cmd := c.prepare(ctx, args...)
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	err := failure(ctx, args[0], cmd.Run(), stderr.String())
+	return strings.TrimSuffix(stdout.String(), "\n"), err
+}
+
+// failure describes a failed run of git, and is nil if err is.
+func failure(ctx context.Context, step string, err error, output string) error {
+	if err == nil {
+		return nil
+	}
+	if ctx.Err() != nil {
+		err = ctx.Err()
+	}
+	return fmt.Errorf("git %s: %s (%w)", step, strings.TrimSpace(output), err)
+}
+
+// saidNo reports whether git exited with status 1, its way to answer "no".
+func saidNo(err error) bool {
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	return ok && exit.ExitCode() == 1
+}
+
+// git runs git in the user's repository.
+func (r *Repo) git(ctx context.Context, args ...string) (string, error) {
+	return command{dir: r.Top}.run(ctx, args...)
+}
+
+// records splits the output of a command run with -z.
+func records(output string) []string {
+	return strings.FieldsFunc(output, func(r rune) bool { return r == 0 })
+}
+
+// joinRecords makes the input of a command run with -z.
+func joinRecords(paths []string) string {
+	if len(paths) == 0 {
+		return ""
+	}
+	return strings.Join(paths, "\x00") + "\x00"
+}
+
+// isID reports whether s is a full SHA-1 or SHA-256 object name.
+func isID(s string) bool {
+	return (len(s) == 40 || len(s) == 64) && strings.Trim(s, "0123456789abcdef") == ""
+}
+
+func sortedSet(names []string) []string {
+	slices.Sort(names)
+	return slices.Compact(names)
+}

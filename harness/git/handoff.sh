@@ -1,0 +1,57 @@
+# Runs confined, in a workspace. Packs its files as they are now, using the new
+# .git folder $1, so that the state of the worker's own .git does not matter.
+# $2 is the commit that was checked out. Pairs of a submodule's path and its
+# object folder in the user's repository follow. The results are files in $1.
+set -e
+unset GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_COMMON_DIR GIT_OBJECT_DIRECTORY GIT_ALTERNATE_OBJECT_DIRECTORIES
+out=$1 start=$2
+shift 2
+ours() { git --git-dir="$out" --work-tree=. "$@"; }
+theirs() { git --git-dir=.git --work-tree=. -c core.quotePath=true -c core.fsmonitor=false "$@" 2>/dev/null || :; }
+
+# Git would record a nested repository as a link to a commit that nobody has.
+# With any index entry below it, it is an ordinary folder; `add` drops the entry.
+for _ in 1 2 3 4 5 6 7 8; do
+	ours ls-files --others --exclude-standard >"$out/new"
+	while IFS= read -r name; do
+		case $name in
+		*/) printf '100644 %s\t%s.ainarres-nested\n' "$start" "$name" ;;
+		*/\") printf '100644 %s\t%s.ainarres-nested"\n' "$start" "${name%\"}" ;;
+		esac
+	done <"$out/new" >"$out/nested"
+	[ -s "$out/nested" ] || break
+	ours update-index --add --replace --index-info <"$out/nested"
+done
+ours add --all
+
+# A file that the worker added despite .gitignore is meant to be there, unless
+# the user's own excludes name it. No path is "/", which keeps the list non-empty.
+theirs ls-files --cached --ignored --exclude-per-directory=.gitignore >"$out/forced"
+if [ -s "$out/forced" ]; then
+	{ echo /; theirs ls-files --cached --ignored --exclude-from="$out/info/exclude"; } >"$out/private"
+	grep -vxFf "$out/private" "$out/forced" | ours update-index --add --remove --replace --stdin
+fi
+theirs ls-files --unmerged -z >"$out/unmerged"
+
+# A submodule may move to a commit that the user has; other work in it cannot land.
+: >"$out/submodules"
+while [ $# -gt 0 ]; do
+	if [ -e "$1/.git" ] && ! (
+		cd "./$1" && [ -z "$(theirs diff --name-only HEAD)" ] &&
+		head=$(theirs rev-parse HEAD) && GIT_OBJECT_DIRECTORY=$2 git --git-dir=.git cat-file -e "$head"
+	); then
+		printf '%s\0' "$1" >>"$out/submodules"
+		printf '%s\0' "$1" >>"$out/leave"
+	fi
+	shift 2
+done
+
+if [ -s "$out/leave" ]; then
+	ours --literal-pathspecs reset --quiet --no-refresh --pathspec-from-file="$out/leave" --pathspec-file-nul "$start"
+fi
+ours write-tree >"$out/tree"
+read -r tree <"$out/tree"
+ours pack-objects --quiet --revs --window=0 --stdout >"$out/pack" <<END
+$tree
+^$start^{tree}
+END

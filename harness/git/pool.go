@@ -1,0 +1,198 @@
+package git
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"ainarres/substrate"
+)
+
+// PoolConfig configures a Pool.
+type PoolConfig struct {
+	// Root holds the workspaces. It lies outside the repository and belongs to
+	// one pool at a time. A worker may write only its Workspace.Dir in it.
+	Root string
+	// Setup, if not nil, prepares a workspace. It runs the command confined.
+	Setup func(context.Context, *Workspace) error
+	// SetupInputs are the git pathspecs on which Setup depends; none means the
+	// whole tree. While they are unchanged, what Setup made is used again.
+	SetupInputs []string
+	// Max is how many idle folders are kept for reuse. Get never waits for one.
+	Max int
+}
+
+// Pool hands out workspaces and recycles their folders. It is safe for
+// concurrent use.
+type Pool struct {
+	repo   *Repo
+	config PoolConfig
+
+	mu    sync.Mutex
+	idle  []*slot
+	known map[string]bool // the slots that this process has, idle or not
+}
+
+// NewPool creates config.Root if need be, and leaves what is in it alone.
+func NewPool(repo *Repo, config PoolConfig) (*Pool, error) {
+	root, err := filepath.Abs(config.Root)
+	if err == nil {
+		err = os.MkdirAll(root, 0o700)
+	}
+	if err == nil {
+		config.Root, err = filepath.EvalSymlinks(root)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("make the folder for workspaces: %w", err)
+	}
+	if within(config.Root, repo.Top) || within(config.Root, repo.CommonDir) {
+		_ = os.Remove(config.Root) // Only if it is empty.
+		return nil, substrate.Refuse(substrate.CodeInvalid,
+			"the folder for workspaces, %s, is inside the repository; choose one outside it", root)
+	}
+	return &Pool{repo: repo, config: config, known: map[string]bool{}}, nil
+}
+
+// Get prepares a workspace. If only Setup fails, it returns the workspace
+// together with a *SetupError; the caller must still Put it.
+func (p *Pool) Get(ctx context.Context, c Checkout) (*Workspace, error) {
+	ws, err := p.repo.plan(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	s, err := p.take(ws.start)
+	if err != nil {
+		return nil, err
+	}
+	err = ws.fill(ctx, s, p.config)
+	if _, setupOnly := errors.AsType[*SetupError](err); err != nil && !setupOnly {
+		return nil, errors.Join(err, p.discard(s.dir))
+	}
+	return ws, err
+}
+
+// take prefers a slot that has start checked out, then the last one used.
+func (p *Pool) take(start string) (*slot, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.idle) > 0 {
+		i := slices.IndexFunc(p.idle, func(s *slot) bool { return s.start == start })
+		if i < 0 {
+			i = len(p.idle) - 1
+		}
+		s := p.idle[i]
+		p.idle = slices.Delete(p.idle, i, i+1)
+		return s, nil
+	}
+	dir, err := os.MkdirTemp(p.config.Root, slotPrefix)
+	if err != nil {
+		return nil, err
+	}
+	p.known[dir] = true
+	return &slot{dir: dir}, nil
+}
+
+// Put takes a workspace back and removes what its worker left. Every process
+// that could write to it must have ended. A second Put does nothing.
+func (p *Pool) Put(ws *Workspace) error {
+	ws.mu.Lock()
+	s := ws.slot
+	ws.slot = nil
+	ws.mu.Unlock()
+	if s == nil {
+		return nil
+	}
+	// The record goes first, so that a half-swept folder never passes for work.
+	if err := ignoreMissing(os.Remove(s.recordFile())); err != nil {
+		return err
+	}
+	if s.files != nil && p.config.Max > 0 && s.sweep(ws.submodules) == nil && p.keep(s) {
+		return nil
+	}
+	return p.discard(s.dir)
+}
+
+func (p *Pool) keep(s *slot) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.idle) >= p.config.Max || !p.known[s.dir] {
+		return false
+	}
+	p.idle = append(p.idle, s)
+	return true
+}
+
+// discard removes slots, and the refs that held their commits.
+func (p *Pool) discard(dirs ...string) error {
+	var names []string
+	for _, dir := range dirs {
+		names = append(names, filepath.Base(dir))
+	}
+	errs := []error{p.repo.deleteRefs(context.Background(), heldPrefix, names...)}
+	for _, dir := range dirs {
+		s := slot{dir: dir}
+		if err := errors.Join(ignoreMissing(os.Remove(s.recordFile())), removeAll(dir)); err != nil {
+			errs = append(errs, fmt.Errorf("remove the workspace %s: %w", dir, err))
+		}
+		p.mu.Lock()
+		delete(p.known, dir)
+		p.mu.Unlock()
+	}
+	return errors.Join(errs...)
+}
+
+func (p *Pool) slotDirs() ([]string, error) {
+	entries, err := os.ReadDir(p.config.Root)
+	var dirs []string
+	for _, entry := range entries {
+		if number, ok := strings.CutPrefix(entry.Name(), slotPrefix); ok && checkName(number) == nil && entry.IsDir() {
+			dirs = append(dirs, filepath.Join(p.config.Root, entry.Name()))
+		}
+	}
+	return dirs, ignoreMissing(err)
+}
+
+// Leftovers returns the workspaces that were in use when an earlier process
+// died, to be saved and then Put. It removes that process's other folders.
+func (p *Pool) Leftovers() ([]*Workspace, error) {
+	p.mu.Lock()
+	dirs, err := p.slotDirs()
+	dirs = slices.DeleteFunc(dirs, func(dir string) bool { return p.known[dir] })
+	p.mu.Unlock()
+	errs := []error{err}
+	var found []*Workspace
+	for _, dir := range dirs {
+		s := &slot{dir: dir}
+		var r record
+		text, err := os.ReadFile(s.recordFile())
+		if errors.Is(err, os.ErrNotExist) {
+			errs = append(errs, p.discard(dir))
+			continue
+		} else if err == nil {
+			err = json.Unmarshal(text, &r)
+		}
+		if err != nil {
+			errs = append(errs, fmt.Errorf("read the record of the workspace %s: %w", dir, err))
+			continue
+		}
+		found = append(found, r.workspace(p.repo, s))
+	}
+	return found, errors.Join(errs...)
+}
+
+// Close removes every workspace under Root, leftovers and those in use too.
+func (p *Pool) Close() error {
+	p.mu.Lock()
+	p.idle = nil
+	p.mu.Unlock()
+	dirs, err := p.slotDirs()
+	err = errors.Join(err, p.discard(dirs...))
+	_ = os.Remove(p.config.Root) // Only if it is empty.
+	return err
+}

@@ -1,0 +1,186 @@
+// Package git gives workers private workspaces, takes their work back, and
+// lands it on a branch, by running the git program.
+//
+// It promises that:
+//   - unconfined git never reads a .git folder that a worker could write;
+//   - nothing a worker leaves in a workspace reaches the next worker;
+//   - the branch moves only by compare-and-swap, to a tree that passed;
+//   - a person's staged, modified, untracked and ignored files stay as they are;
+//   - no hook runs.
+//
+// A task's work travels Pool.Get, Workspace.HandOff, Land.
+package git
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"ainarres/substrate"
+)
+
+// The oldest git that has `merge-tree --write-tree`.
+const minMajor, minMinor = 2, 38
+
+// Repo is the user's repository. It is safe for concurrent use.
+type Repo struct {
+	Top       string // the root of the checkout that was opened
+	CommonDir string // the .git folder that all its worktrees share
+
+	gitDir   string // the .git folder of this worktree alone
+	format   string // sha1 or sha256
+	settings map[string]string
+}
+
+// Open finds the repository that contains dir, and reads its settings once.
+func Open(ctx context.Context, dir string) (*Repo, error) {
+	out, err := command{dir: dir}.run(ctx, "rev-parse", "--path-format=absolute",
+		"--show-toplevel", "--git-common-dir", "--git-dir", "--show-object-format")
+	lines := strings.Split(out, "\n")
+	if err != nil || len(lines) != 4 {
+		if old := checkVersion(ctx); old != nil {
+			return nil, old
+		}
+		return nil, substrate.Refuse(substrate.CodeInvalid,
+			"%s is not in a git checkout that can be used; run this in one, or run `git init`: %v", dir, err)
+	}
+	r := &Repo{Top: lines[0], CommonDir: lines[1], gitDir: lines[2], format: lines[3], settings: map[string]string{}}
+	if out, err = r.git(ctx, "config", "--list", "-z"); err != nil {
+		return nil, err
+	}
+	for _, setting := range records(out) {
+		key, value, hasValue := strings.Cut(setting, "\n")
+		if !hasValue {
+			value = "true"
+		}
+		r.settings[key] = value
+	}
+	return r, nil
+}
+
+func (r *Repo) enabled(key string) bool {
+	switch strings.ToLower(r.settings[key]) {
+	case "true", "yes", "on", "1":
+		return true
+	}
+	return false
+}
+
+// CurrentBranch names the branch that is checked out at Top, born or not.
+func (r *Repo) CurrentBranch(ctx context.Context) (string, error) {
+	ref, err := r.git(ctx, "symbolic-ref", "--quiet", "HEAD")
+	if saidNo(err) {
+		return "", substrate.Refuse(substrate.CodeInvalid,
+			"HEAD is detached; check out a branch, or set `branch` in ainarres.toml")
+	}
+	return strings.TrimPrefix(ref, branchPrefix), err
+}
+
+const branchPrefix = "refs/heads/"
+
+// Tip returns the commit at the tip of a local branch.
+func (r *Repo) Tip(ctx context.Context, branch string) (string, error) {
+	// Unlike rev-parse, show-ref does not read "main~1" as an expression.
+	tip, err := r.git(ctx, "show-ref", "--verify", "--hash", branchPrefix+branch)
+	if err == nil {
+		return tip, nil
+	}
+	if _, missing := r.git(ctx, "show-ref", "--verify", "--quiet", branchPrefix+branch); !saidNo(missing) {
+		return "", err
+	}
+	if current, _ := r.CurrentBranch(ctx); current == branch {
+		return "", substrate.Refuse(substrate.CodeInvalid, "the branch %q has no commit yet; make a first commit", branch)
+	}
+	return "", substrate.Refuse(substrate.CodeNotFound,
+		"there is no local branch %q; create it, or change `branch` in ainarres.toml", branch)
+}
+
+// Tree returns the name of a commit's tree.
+func (r *Repo) Tree(ctx context.Context, commit string) (string, error) {
+	return r.git(ctx, "rev-parse", "--verify", "--end-of-options", commit+"^{tree}")
+}
+
+// Preflight says why work on branch cannot start: git is too old, the branch
+// has no commit, or its files need a filter that is not installed.
+func (r *Repo) Preflight(ctx context.Context, branch string) error {
+	if err := checkVersion(ctx); err != nil {
+		return err
+	}
+	tip, err := r.Tip(ctx, branch)
+	if err != nil {
+		return err
+	}
+	filters, err := r.filtersUsed(ctx, tip)
+	if err != nil {
+		return err
+	}
+	for _, filter := range filters {
+		if !r.filterWorks(filter) {
+			return substrate.Refuse(substrate.CodeFailed,
+				"files on %s need the git filter %q, which is not installed; install it and set it up for this repository", branch, filter)
+		}
+	}
+	return nil
+}
+
+func checkVersion(ctx context.Context) error {
+	out, err := command{}.run(ctx, "version")
+	if err != nil {
+		return fmt.Errorf("install git %d.%d or newer: %w", minMajor, minMinor, err)
+	}
+	var major, minor int
+	if _, err := fmt.Sscanf(out, "git version %d.%d", &major, &minor); err != nil || major < minMajor || major == minMajor && minor < minMinor {
+		return substrate.Refuse(substrate.CodeFailed, "%s is too old; install git %d.%d or newer", out, minMajor, minMinor)
+	}
+	return nil
+}
+
+// filtersUsed names the filters that apply to some file of commit.
+func (r *Repo) filtersUsed(ctx context.Context, commit string) ([]string, error) {
+	var filters []string
+	err := withIndexOf(ctx, r.Top, commit, func(c command) error {
+		files, err := c.run(ctx, "ls-files", "-z")
+		if err != nil {
+			return err
+		}
+		c.stdin = strings.NewReader(files)
+		out, err := c.run(ctx, "check-attr", "--cached", "--stdin", "-z", "filter")
+		fields := strings.Split(out, "\x00") // path, attribute, value
+		for i := 2; i < len(fields); i += 3 {
+			filters = append(filters, fields[i])
+		}
+		return err
+	})
+	return sortedSet(filters), err
+}
+
+// filterWorks is false for a required filter whose program is missing. LFS
+// counts as required, since without it workers would see only pointers.
+func (r *Repo) filterWorks(name string) bool {
+	key := "filter." + name
+	if name != "lfs" && !r.enabled(key+".required") {
+		return true
+	}
+	line := r.settings[key+".process"]
+	if line == "" {
+		line = r.settings[key+".smudge"]
+	}
+	words := strings.Fields(line)
+	if len(words) == 0 {
+		return false
+	}
+	program := words[0]
+	if quote := program[:1]; quote == `"` || quote == "'" {
+		program, _, _ = strings.Cut(strings.TrimSpace(line)[1:], quote)
+	}
+	if strings.ContainsAny(program, "=$~(") {
+		return true // Only a shell can tell; the first checkout will.
+	}
+	if strings.Contains(program, "/") && !filepath.IsAbs(program) {
+		program = filepath.Join(r.Top, program)
+	}
+	_, err := exec.LookPath(program)
+	return err == nil
+}

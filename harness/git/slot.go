@@ -1,0 +1,127 @@
+package git
+
+import (
+	"context"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+)
+
+const slotPrefix = "ws-"
+
+// slot is a folder that holds one workspace after another. Beside the files it
+// keeps, out of the worker's reach, their index and the workspace's record.
+type slot struct {
+	dir   string
+	start string   // the commit whose tree was last checked out
+	files manifest // the files as handed to the worker; nil in a new slot
+	made  []string // the topmost paths that set-up made
+	ready bool     // all that set-up did is still in place
+}
+
+func (s *slot) workDir() string    { return filepath.Join(s.dir, "work") }
+func (s *slot) indexFile() string  { return filepath.Join(s.dir, "index") }
+func (s *slot) recordFile() string { return filepath.Join(s.dir, "record.json") }
+
+// sweep removes the worker's .git, the submodules, and every file that the
+// worker added or touched. The next checkout restores the tracked ones.
+func (s *slot) sweep(submodules []submodule) error {
+	if top, err := stampOf(s.workDir()); err != nil || !top.isDir() {
+		return os.ErrNotExist
+	}
+	if err := os.Chmod(s.workDir(), 0o755); err != nil {
+		return err
+	}
+	for _, sub := range submodules {
+		delete(s.files, sub.Path)
+	}
+	kept, err := s.files.sweep(s.workDir())
+	if err != nil {
+		return err
+	}
+	for name := range s.files {
+		if _, ok := kept[name]; !ok && s.isMade(name) {
+			s.ready = false
+		}
+	}
+	s.files = kept
+	if !s.ready {
+		return s.dropSetup()
+	}
+	return nil
+}
+
+// isMade reports whether set-up made name or a folder above it.
+func (s *slot) isMade(name string) bool {
+	for ; name != "."; name = path.Dir(name) {
+		if _, ok := slices.BinarySearch(s.made, name); ok {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *slot) dropSetup() error {
+	for _, name := range s.made {
+		if err := removeAll(filepath.Join(s.workDir(), name)); err != nil {
+			return err
+		}
+	}
+	s.made, s.ready = nil, false
+	return nil
+}
+
+// prepare removes what a checkout of start would wrongly keep.
+func (s *slot) prepare(ctx context.Context, repo *Repo, start string, inputs []string) error {
+	if s.start == "" || s.start == start {
+		return os.MkdirAll(s.workDir(), 0o755)
+	}
+	step := Change{Base: s.start, Commit: start}
+	edits, err := repo.edits(ctx, step)
+	// New attributes can change the bytes of files that git would not rewrite.
+	if err != nil || slices.ContainsFunc(edits, func(e edit) bool { return path.Base(e.path) == ".gitattributes" }) {
+		s.made, s.ready = nil, false
+		if err := removeAll(s.workDir()); err != nil {
+			return err
+		}
+		return os.Mkdir(s.workDir(), 0o755)
+	}
+	if !s.ready || len(edits) == 0 {
+		return nil
+	}
+	if len(inputs) == 0 || s.collides(edits) {
+		return s.dropSetup()
+	}
+	if changed, err := repo.edits(ctx, step, inputs...); err != nil || len(changed) > 0 {
+		return s.dropSetup()
+	}
+	return nil
+}
+
+// collides reports whether edits touch what set-up made, or a folder above it.
+func (s *slot) collides(edits []edit) bool {
+	return slices.ContainsFunc(edits, func(e edit) bool { return s.isMade(e.path) || s.files[e.path].isDir() })
+}
+
+func (s *slot) takeManifest(ctx context.Context) (err error) {
+	s.files, err = takeManifest(ctx, s.workDir(), s.indexFile(), len(s.files))
+	return err
+}
+
+// noteSetup finds what set-up did, and returns the tracked files it altered.
+func (s *slot) noteSetup(ctx context.Context, succeeded bool) (altered manifest, err error) {
+	before := s.files
+	if err := s.takeManifest(ctx); err != nil {
+		return nil, err
+	}
+	s.made, altered = before.compare(s.files)
+	// A checkout undoes changes to tracked files, so such a set-up must run again.
+	s.ready = succeeded && len(altered) == 0
+	maps.DeleteFunc(s.files, func(name string, _ stamp) bool {
+		_, ok := altered[name]
+		return ok
+	})
+	return altered, nil
+}
