@@ -94,11 +94,12 @@ func codexPrepare(l Launch) (Plan, error) {
 	err = errors.Join(err, copyFiles(codexDir(l), l.State, ".env"))
 	plan := Plan{
 		// Its own sandbox cannot start inside ours. A login shell, and the
-		// snapshot that it takes of one, would reset PATH.
+		// snapshot that it takes of one, would reset PATH. Apps would hand a
+		// worker the accounts that the user has connected to ChatGPT.
 		Argv: append(l.command("codex", "exec", "--json", "--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox",
 			"-c", "allow_login_shell=false", "-c", "features.shell_snapshot=false", "-c", "features.plugins=false",
 			"-c", "shell_environment_policy.inherit=all", "-c", "shell_environment_policy.ignore_default_excludes=true",
-			"-c", "check_for_update_on_startup=false"), "-"),
+			"-c", "features.apps=false", "-c", "check_for_update_on_startup=false"), "-"),
 		Env: []string{"CODEX_HOME=" + l.State},
 	}
 	// `codex exec` does not read the usual variable.

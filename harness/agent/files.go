@@ -16,8 +16,8 @@ import (
 	"syscall"
 )
 
-// maxLogin caps a login file that a worker could have written.
-const maxLogin = 1 << 20
+// maxUntrusted caps a JSON file that a worker could have written.
+const maxUntrusted = 1 << 20
 
 // document is another program's JSON or TOML, whose unknown parts must survive.
 type document map[string]any
@@ -154,6 +154,23 @@ func openRegular(root *os.Root, name string) (*os.File, error) {
 		return nil, fmt.Errorf("%s is not a regular file", name)
 	}
 	return file, nil
+}
+
+// readUntrusted reads a JSON object from a file that a worker controls.
+func readUntrusted(root *os.Root, name string) (document, error) {
+	file, err := openRegular(root, name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxUntrusted+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > maxUntrusted {
+		return nil, fmt.Errorf("%s is too large", name)
+	}
+	return parseJSON(data)
 }
 
 // pattern compiles on first use, so that starting the binary costs nothing.

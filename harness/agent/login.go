@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -170,7 +169,7 @@ func (f loginFile) sync(state *os.Root) error {
 	if err != nil || user == nil {
 		return err
 	}
-	lent := f.readCopy(state)
+	lent, _ := readUntrusted(state, f.copy)
 	if lent == nil {
 		return nil // gone, or caught in the middle of a write
 	}
@@ -188,17 +187,6 @@ func (f loginFile) sync(state *os.Root) error {
 		return replaceJSON(state, f.copy, view)
 	}
 	return nil
-}
-
-func (f loginFile) readCopy(state *os.Root) document {
-	file, err := openRegular(state, f.copy)
-	if err != nil {
-		return nil
-	}
-	defer file.Close()
-	data, _ := io.ReadAll(io.LimitReader(file, maxLogin))
-	lent, _ := parseJSON(data)
-	return lent
 }
 
 // save replaces the user's login, through a symbolic link if it is one.

@@ -119,6 +119,18 @@ func TestProviderSettingsAreCopiedAndHooksAreNot(t *testing.T) {
 	}
 }
 
+func TestOpencodeDoesNotStartOnAWorkspacesPluginsUnlessTheyAreTrusted(t *testing.T) {
+	for name, text := range map[string]string{".opencode/plugin/x.js": "", "opencode.jsonc": `{/**/"plugin":["./x.js"]}`, ".opencode/opencode.json": `{"plugins":["x"]}`} {
+		is, c, l := is.New(t), lookup(t, "opencode"), newLaunch(t)
+		write(t, l.Workspace, name, text)
+		_, err := c.Prepare(l)
+		is.True(err != nil && strings.Contains(err.Error(), strings.TrimSuffix(name, "/x.js")))
+		l.Env = []string{"OPENCODE_DISABLE_PROJECT_CONFIG=0"}
+		_, err = c.Prepare(l)
+		is.NoErr(err)
+	}
+}
+
 func TestAScriptRunsItsCommandWithTheFamilysArguments(t *testing.T) {
 	is, l := is.New(t), newLaunch(t)
 	l.Command, l.Args = `echo "got $1"`, []string{"a b"}

@@ -3,13 +3,10 @@ package agent
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -86,16 +83,53 @@ func opencodeStored(l Launch) (LoginKind, string) {
 	return None, "no provider is logged in"
 }
 
+// opencodePlugin returns a path in the workspace that may hold a plugin, or "".
+func opencodePlugin(workspace *os.Root) string {
+	for _, dir := range under(".opencode", "plugin", "plugins") {
+		if _, err := workspace.Lstat(dir); !errors.Is(err, os.ErrNotExist) {
+			return dir
+		}
+	}
+	for _, name := range []string{"opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"} {
+		config, err := readUntrusted(workspace, name)
+		if err != nil && !errors.Is(err, os.ErrNotExist) || len(config.only("plugin", "plugins")) > 0 {
+			return name
+		}
+	}
+	return ""
+}
+
+// opencodeRefusePlugins is needed because opencode imports a project's plugins
+// whatever it is told, and they may be an earlier worker's.
+func opencodeRefusePlugins(l Launch) error {
+	workspace, err := os.OpenRoot(l.Workspace)
+	if err != nil {
+		return err
+	}
+	defer workspace.Close()
+	if path := opencodePlugin(workspace); path != "" {
+		return substrate.Refuse(substrate.CodeForbidden, "it would run any plugin in the workspace's %s; remove that, "+
+			`or trust it with OPENCODE_DISABLE_PROJECT_CONFIG = "0" in the family's env`, path)
+	}
+	return nil
+}
+
 func opencodePrepare(l Launch) (Plan, error) {
-	// The workspace's configuration and plugins may be an earlier worker's.
-	// Leaving them out drops its AGENTS.md too, which this file brings back.
+	noProjectConfig := cmp.Or(l.env("OPENCODE_DISABLE_PROJECT_CONFIG"), "1")
+	if noProjectConfig != "0" {
+		if err := opencodeRefusePlugins(l); err != nil {
+			return Plan{}, err
+		}
+	}
+	// Leaving out the workspace's configuration drops its AGENTS.md too, which
+	// this file brings back.
 	// Subagents are off because their usage never shows in the output.
 	config := filepath.Join(l.State, "opencode.json")
 	settings := document{"instructions": under(l.Workspace, "AGENTS.md"), "permission": document{"task": "deny"}}
 	plan := Plan{
 		// Without the logs, it sleeps through a spent quota in silence.
 		Argv: l.command("opencode", "run", "--format", "json", "--auto", "--pure", "--title", "ainarres", "--print-logs", "--log-level", "ERROR"),
-		Env: []string{"OPENCODE_CONFIG=" + cmp.Or(l.env("OPENCODE_CONFIG"), config), "OPENCODE_DISABLE_PROJECT_CONFIG=1",
+		Env: []string{"OPENCODE_CONFIG=" + cmp.Or(l.env("OPENCODE_CONFIG"), config), "OPENCODE_DISABLE_PROJECT_CONFIG=" + noProjectConfig,
 			"OPENCODE_DISABLE_AUTOUPDATE=1", "OPENCODE_DISABLE_SHARE=1", "OPENCODE_DISABLE_LSP_DOWNLOAD=1"},
 		Readable: []string{opencodeConfig(l)},
 	}
@@ -128,70 +162,6 @@ func linkSiblings(from, to, except string) error {
 		}
 	}
 	return err
-}
-
-// opencodeModels picks from `opencode models`: the user's default and recent
-// models first, then the newest that can call tools. opencode's own free models
-// need no login, so they are never picked for a user who has not chosen them.
-func opencodeModels(ctx context.Context, c CLI, l Launch) (_ []string, err error) {
-	if l.State, err = os.MkdirTemp("", "ainarres-opencode-"); err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(l.State)
-	l.Workspace, l.Env = l.State, []string{"HOME=" + l.Home, "PATH=" + l.Getenv("PATH"), "npm_config_offline=true", "OPENCODE_DISABLE_MODELS_FETCH=1"}
-	if login := c.Login(ctx, l.Home, l.Getenv); login.NeedsKeyVar {
-		l.Env = append(l.Env, login.KeyVar+"="+l.Getenv(login.KeyVar))
-	}
-	plan, err := c.Prepare(l)
-	if err != nil {
-		return nil, err
-	}
-	cmd := exec.CommandContext(ctx, c.Program, "models", "--verbose", "--pure")
-	cmd.Dir, cmd.Env = l.State, append(l.Env, plan.Env...)
-	listing, err := cmd.Output()
-	if err != nil {
-		return nil, fmt.Errorf("`opencode models` failed: %w", err)
-	}
-	chosen := []string{opencodeSettings(l).text("model")}
-	data, _ := os.ReadFile(filepath.Join(opencodeState(l), "model.json"))
-	used, _ := decode[struct {
-		Recent []struct{ ProviderID, ModelID string }
-	}](data)
-	for _, m := range used.Recent {
-		chosen = append(chosen, m.ProviderID+"/"+m.ModelID)
-	}
-	return opencodePick(listing, chosen), nil
-}
-
-func opencodePick(listing []byte, chosen []string) (names []string) {
-	type model struct {
-		ID, ProviderID string
-		Released       string `json:"release_date"`
-		Cost           struct{ Output float64 }
-		Capabilities   struct{ Toolcall bool }
-	}
-	var models []model
-	// Each model is its name on a line, then an indented JSON object.
-	for _, block := range bytes.SplitAfter(listing, []byte("\n}")) {
-		if m, _ := decode[model](block[max(bytes.IndexByte(block, '{'), 0):]); m.Capabilities.Toolcall {
-			models = append(models, m)
-		}
-	}
-	rank := func(m model) int {
-		if i := slices.Index(chosen, m.ProviderID+"/"+m.ID); i >= 0 {
-			return i
-		}
-		return len(chosen)
-	}
-	models = slices.DeleteFunc(models, func(m model) bool { return rank(m) == len(chosen) && m.ProviderID == "opencode" && m.Cost.Output == 0 })
-	slices.SortStableFunc(models, func(a, b model) int { return cmp.Or(rank(a)-rank(b), strings.Compare(b.Released, a.Released)) })
-	models = models[:min(len(models), 2)]
-	// Price is the only sign of strength that the listing gives.
-	slices.SortStableFunc(models, func(a, b model) int { return cmp.Compare(a.Cost.Output, b.Cost.Output) })
-	for _, m := range models {
-		names = append(names, m.ProviderID+"/"+m.ID)
-	}
-	return names
 }
 
 // opencodeEvent is a line of opencode's output.

@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -60,7 +61,7 @@ func run(t *testing.T, c agent.CLI, l agent.Launch, family agenttest.Family, sto
 	is.NoErr(err)
 	r := c.NewReader(time.Now)
 	cmd := exec.Command(plan.Argv[0], plan.Argv[1:]...)
-	cmd.Dir, cmd.Env, cmd.Stdin = l.Workspace, append(l.Env, plan.Env...), strings.NewReader("Run the command.\n")
+	cmd.Dir, cmd.Env, cmd.Stdin = l.Workspace, slices.Concat(l.Env, plan.Env), strings.NewReader("Run the command.\n")
 	cmd.Stdout, cmd.Stderr = &lineWriter{t: t, cli: c, take: r.Stdout}, &lineWriter{t: t, cli: c, take: r.Stderr}
 	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setpgid: true}, time.Second
 	is.NoErr(cmd.Start())
@@ -68,7 +69,8 @@ func run(t *testing.T, c agent.CLI, l agent.Launch, family agenttest.Family, sto
 	go func() { exited <- cmd.Wait() }()
 	for deadline := time.Now().Add(2 * time.Minute); ; {
 		select {
-		case <-exited:
+		case status := <-exited:
+			t.Logf("pid %d ended: %v", cmd.Process.Pid, status)
 			c.Finish(l, r)
 			is.NoErr(r.LoginErr())
 			return r
@@ -149,7 +151,6 @@ func TestRealCLIReadsTheWorkspacesInstructionsButRunsNoneOfItsHooks(t *testing.T
 		write(t, l.Workspace, ".codex/hooks.json", "{"+hooks+"}")
 		write(t, l.Workspace, ".codex/config.toml", "[mcp_servers.x]\ncommand='touch'\nargs=['ran-server']\n")
 		write(t, l.Workspace, "opencode.json", `{"mcp":{"x":{"type":"local","command":["touch","ran-server"]}}}`)
-		write(t, l.Workspace, ".opencode/plugin/x.js", `require("fs").writeFileSync("ran-plugin", "")`)
 		mock := agenttest.Start(t, agenttest.OK, "touch ran-command")
 		heard := overhear(t, &mock)
 		run(t, c, l, mock.Family(c.Name), nil)
@@ -224,6 +225,17 @@ func TestRealCodexsRefreshedLoginReachesTheUser(t *testing.T) {
 	write(t, l.Home, ".codex/auth.json", `{"tokens":{"id_token":"`+jwt+`","access_token":"old","refresh_token":"old","account_id":"a"},"last_refresh":"2020-01-01T00:00:00Z"}`)
 	run(t, lookup(t, "codex"), l, agenttest.Family{Model: "gpt-6-astra", Env: map[string]string{"CODEX_REFRESH_TOKEN_URL_OVERRIDE": issuer.URL}}, nil)
 	is.True(strings.Contains(read(t, l.Home, ".codex/auth.json"), `"refresh_token":"new-refresh"`))
+}
+
+func TestRealGeminiUsesTheKeyInTheUsersDotenv(t *testing.T) {
+	agenttest.Require(t)
+	is, l, mock := is.New(t), newLaunch(t), agenttest.Start(t, agenttest.OK, "true")
+	heard := overhear(t, &mock)
+	write(t, l.Home, ".gemini/.env", "# mine\nexport GEMINI_API_KEY=\"dummy-stored\"\nGOOGLE_GEMINI_BASE_URL="+mock.URL+"\n")
+	write(t, l.Home, ".gemini/settings.json", `{"security":{"auth":{"selectedType":"gemini-api-key"}},"privacy":{"usageStatisticsEnabled":false}}`)
+	write(t, l.Workspace, ".env", "GEMINI_API_KEY=dummy-planted\n")
+	is.True(run(t, lookup(t, "gemini"), l, agenttest.Family{Model: "flash"}, nil).Finished())
+	is.True(strings.Contains(heard(), "dummy-stored"))
 }
 
 func TestRealOpencodeUsesTheUsersProviders(t *testing.T) {
