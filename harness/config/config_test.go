@@ -124,7 +124,7 @@ func TestFaultsAreRefusedWithTheirLine(t *testing.T) {
 		{"\nchek = 'x'", `2: unknown key "chek" at the top of the file; did you mean "check"?`},
 		{"Check = 'x'", `1: unknown key "Check" at the top of the file; did you mean "check"?`},
 		{"[limit]\nlease = '1m'", `1: unknown key "limit" at the top of the file; did you mean "limits"?`},
-		{"[[family]]\nnmae = 'a'", `2: unknown key "nmae" under [[family]]; did you mean "name"?`},
+		{"[[family]]\nnaem = 'a'", `2: unknown key "naem" under [[family]]; did you mean "name"?`},
 		{family + "check = 'x'", `3: unknown key "check" under [[family]]; move it: it belongs at the top`},
 		{"timeout = '1m'", `1: unknown key "timeout" at the top of the file; move it: it belongs under [limits]`},
 		{"[budget]\nzzz = 1", `2: unknown key "zzz" under [budget]; remove it, or use one of tokens_per_day`},

@@ -93,7 +93,7 @@ func (c *checklist) add(it item, indent int) {
 	var place []string
 	for _, part := range []string{c.heading, c.innermost().text} {
 		if part != "" {
-			place = append(place, fmt.Sprintf("%.200s", part))
+			place = append(place, fmt.Sprintf("%.200s", oneLine(part)))
 		}
 	}
 	if len(place) > 0 {

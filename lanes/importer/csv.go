@@ -66,10 +66,14 @@ func (r *rows) withBareQuotes(row string, fault *csv.ParseError) ([]string, bool
 	return cells, err == nil
 }
 
-func parseCSV(name, text string) (Batch, error) {
-	head, body, found := findHeader(name, text)
-	if !found {
+// parseCSV needs a header with at least that many known names.
+func parseCSV(name, text string, least int) (Batch, error) {
+	head, body := findHeader(name, text)
+	if head.score == 0 {
 		return Batch{}, unrecognised(name, "no header row that names a title column")
+	}
+	if head.score < least {
+		return Batch{}, textfile.Invalid(name, head.line, "this may be a header or prose; if the file is a table, give it a name that ends in .csv")
 	}
 	if err := head.check(name); err != nil {
 		return Batch{}, err

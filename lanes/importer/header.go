@@ -53,7 +53,7 @@ type header struct {
 
 // findHeader tries each separator on the first rows, and returns the row with
 // the most known names and a reader of the rows below it.
-func findHeader(name, text string) (best header, below *rows, found bool) {
+func findHeader(name, text string) (best header, below *rows) {
 	var separator rune
 	above := 0
 	for _, candidate := range ",;\t|" {
@@ -69,13 +69,13 @@ func findHeader(name, text string) (best header, below *rows, found bool) {
 		}
 	}
 	if best.score == 0 {
-		return best, below, false
+		return best, nil
 	}
 	below = newRows(name, text, separator)
 	for range above + 1 {
 		_, _, _ = below.next() // a title above the header need not be valid CSV
 	}
-	return best, below, true
+	return best, below
 }
 
 func newHeader(cells []string, line int) header {

@@ -102,7 +102,7 @@ func parse(name string, data []byte) (Batch, error) {
 	case start == "":
 		return Batch{}, substrate.Refuse(substrate.CodeInvalid, "%s is empty; export the tasks again", name)
 	case extension == ".csv" || extension == ".tsv":
-		return parseCSV(name, text)
+		return parseCSV(name, text, 1)
 	case isBacklogTask(text):
 		return parseBacklogFile(name, text)
 	case extension == ".md" || extension == ".markdown":
@@ -114,7 +114,7 @@ func parse(name string, data []byte) (Batch, error) {
 	case start[0] == '{' || start[0] == '[':
 		return parseJSON(name, text)
 	}
-	return parseCSV(name, text)
+	return parseCSV(name, text, 2) // one word, such as "Summary", also heads prose
 }
 
 func unrecognised(name, lack string) error {

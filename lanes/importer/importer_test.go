@@ -202,6 +202,7 @@ func TestBadInputIsRefusedWithItsPlace(t *testing.T) {
 		{"t.md", "- [ ] A\n```\n- [ ] B\n", "t.md:2: the block"},
 		{"t.md", "# Notes\n- a bullet\n", "no checkbox"},
 		{"t.txt", "Just some words.\n", "import Beads JSONL"},
+		{"t.txt", "Minutes\n\nSummary\nWe met.\n", "t.txt:3: this may be a header or prose"},
 		{"t.xlsx", "PK", "save the sheet as CSV"},
 		{"t.jsonl", " \n", "is empty"},
 	} {
