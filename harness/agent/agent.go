@@ -96,11 +96,11 @@ type Launch struct {
 // Plan is how to start a launch, in its workspace.
 type Plan struct {
 	Argv []string
-	// Env goes after Launch.Env and overrides it.
+	// Env goes after Launch.Env and overrides it. It may hold an API key.
 	Env []string
 	// Writable are the paths that the CLI must be able to write.
 	Writable []string
-	// Readable are paths it must read although LoginFiles may name them.
+	// Readable are paths it must read, inside folders that LoginFiles names.
 	Readable []string
 }
 

@@ -51,14 +51,27 @@ const (
 	geminiByGoogle = "oauth-personal"
 )
 
+var geminiSetting = pattern(`(?m)^[ \t]*(?:export +)?(GEMINI_API_KEY|GOOGLE_\w+) *= *["']?([^\s"'#]+)`)
+
+// geminiDotenv returns the provider variables in the user's .env that the worker
+// does not have yet. With --skip-trust, Gemini CLI would not read the file.
+func geminiDotenv(l Launch) (env []string) {
+	data, _ := os.ReadFile(filepath.Join(geminiDir(l), ".env"))
+	for _, m := range geminiSetting().FindAllStringSubmatch(string(trimBOM(data)), -1) {
+		if l.env(m[1]) == "" {
+			env = append(env, m[1]+"="+m[2])
+		}
+	}
+	return env
+}
+
 func geminiStored(l Launch) (LoginKind, string) {
 	settingsFile, loginFile := filepath.Join(geminiDir(l), "settings.json"), geminiLogin(l).user
 	chosen := peekJSON(settingsFile).text("security", "auth", "selectedType")
-	dotenv, _ := os.ReadFile(filepath.Join(geminiDir(l), ".env"))
 	switch {
 	case (chosen == "" || chosen == geminiByGoogle) && peekJSON(loginFile) != nil:
 		return Subscription, "a Google login in " + loginFile
-	case chosen != geminiByGoogle && bytes.Contains(dotenv, []byte("GEMINI_API_KEY")):
+	case chosen != geminiByGoogle && (Launch{Env: geminiDotenv(l)}).env("GEMINI_API_KEY") != "":
 		return APIKey, "an API key in " + filepath.Join(geminiDir(l), ".env")
 	case chosen != "" && chosen != geminiByGoogle && l.Getenv("GEMINI_API_KEY") == "":
 		return APIKey, chosen + ", chosen in " + settingsFile + "; its key was not looked for"
@@ -81,16 +94,19 @@ func geminiPrepare(l Launch) (Plan, error) {
 	case settings.text(chosen...) == "" && peekJSON(geminiLogin(l).user) != nil:
 		settings.set(geminiByGoogle, chosen...)
 	}
+	settings.set(true, "advanced", "ignoreLocalEnv")
 	settings.set(false, "general", "enableAutoUpdate")
 	settings.set(false, "general", "enableAutoUpdateNotification")
 	dir := filepath.Join(l.State, ".gemini")
 	err = errors.Join(err, writeJSON(filepath.Join(dir, "settings.json"), settings),
-		copyFiles(geminiDir(l), dir, ".env", "google_accounts.json", "gemini-credentials.json"))
+		copyFiles(geminiDir(l), dir, "google_accounts.json", "gemini-credentials.json"))
 	return Plan{
+		// --skip-trust takes effect after settings are loaded, so the workspace's
+		// hooks and MCP servers stay off.
 		Argv: l.command("gemini", "--output-format", "stream-json", "--approval-mode", "yolo", "--skip-trust"),
 		// Where the last two say that it runs on GitHub, it hides almost every
 		// variable from its shell.
-		Env: []string{"GEMINI_CLI_HOME=" + l.State, "NO_BROWSER=true", "GITHUB_SHA=", "SURFACE="},
+		Env: append(geminiDotenv(l), "GEMINI_CLI_HOME="+l.State, "NO_BROWSER=true", "GITHUB_SHA=", "SURFACE="),
 	}, err
 }
 

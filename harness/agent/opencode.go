@@ -131,7 +131,11 @@ func opencodePrepare(l Launch) (Plan, error) {
 		Argv: l.command("opencode", "run", "--format", "json", "--auto", "--pure", "--title", "ainarres", "--print-logs", "--log-level", "ERROR"),
 		Env: []string{"OPENCODE_CONFIG=" + cmp.Or(l.env("OPENCODE_CONFIG"), config), "OPENCODE_DISABLE_PROJECT_CONFIG=" + noProjectConfig,
 			"OPENCODE_DISABLE_AUTOUPDATE=1", "OPENCODE_DISABLE_SHARE=1", "OPENCODE_DISABLE_LSP_DOWNLOAD=1"},
-		Readable: []string{opencodeConfig(l)},
+	}
+	// Entry by entry, since LoginFiles names the folder itself.
+	entries, _ := os.ReadDir(opencodeConfig(l))
+	for _, entry := range entries {
+		plan.Readable = append(plan.Readable, filepath.Join(opencodeConfig(l), entry.Name()))
 	}
 	err := writeJSON(config, settings)
 	for _, xdg := range [][2]string{{"XDG_DATA_HOME", ".local/share"}, {"XDG_STATE_HOME", ".local/state"}, {"XDG_CACHE_HOME", ".cache"}, {"XDG_CONFIG_HOME", ".config"}} {

@@ -23,6 +23,7 @@ import (
 
 	"ainarres/harness/agent"
 	"ainarres/harness/agent/agenttest"
+	"ainarres/harness/confine"
 )
 
 // lineWriter hands whole lines to a Reader and to the test's log.
@@ -48,23 +49,32 @@ func (w *lineWriter) Write(data []byte) (int, error) {
 	}
 }
 
-// run supervises a real CLI until it exits, shows a fault, or stop is true.
+// run supervises a real CLI, confined, until it exits, shows a fault, or stop is true.
 func run(t *testing.T, c agent.CLI, l agent.Launch, family agenttest.Family, stop func(*agent.Reader) bool) *agent.Reader {
 	t.Helper()
 	is := is.New(t)
+	temp := t.TempDir()
 	l.Model, l.Args = family.Model, family.Args
-	l.Env = append([]string{"HOME=" + l.Home, "TMPDIR=" + t.TempDir(), "PATH=" + os.Getenv("PATH")}, l.Env...)
+	l.Env = append([]string{"HOME=" + l.Home, "TMPDIR=" + temp, "PATH=" + os.Getenv("PATH")}, l.Env...)
 	for name, value := range family.Env {
 		l.Env = append(l.Env, name+"="+value)
 	}
 	plan, err := c.Prepare(l)
 	is.NoErr(err)
 	r := c.NewReader(time.Now)
-	cmd := exec.Command(plan.Argv[0], plan.Argv[1:]...)
+	sandbox, err := confine.Policy{
+		Writable: append(plan.Writable, l.Workspace, temp),
+		Readable: plan.Readable,
+		Hidden:   agent.LoginFiles(l.Home, l.Getenv),
+	}.Prepare()
+	is.NoErr(err)
+	defer sandbox.Rules.Close()
+	argv := slices.Concat(sandbox.Wrapper, plan.Argv)
+	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Dir, cmd.Env, cmd.Stdin = l.Workspace, slices.Concat(l.Env, plan.Env), strings.NewReader("Run the command.\n")
 	cmd.Stdout, cmd.Stderr = &lineWriter{t: t, cli: c, take: r.Stdout}, &lineWriter{t: t, cli: c, take: r.Stderr}
 	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setpgid: true}, time.Second
-	is.NoErr(cmd.Start())
+	is.NoErr(confine.Within(sandbox.Rules, cmd.Start))
 	exited := make(chan error, 1)
 	go func() { exited <- cmd.Wait() }()
 	for deadline := time.Now().Add(2 * time.Minute); ; {
