@@ -40,10 +40,10 @@ func (r *Repo) Recover(ctx context.Context) error {
 	return filepath.WalkDir(filepath.Join(r.CommonDir, RefPrefix), func(file string, _ fs.DirEntry, err error) error {
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 			return nil
-		} else if err != nil || !strings.HasSuffix(file, ".lock") {
+		} else if err != nil || !strings.HasSuffix(file, ".lock") || !isStale(ctx, file) {
 			return err
 		}
-		return removeStaleLock(ctx, file)
+		return ignoreMissing(os.Remove(file))
 	})
 }
 
@@ -125,48 +125,41 @@ func (r *Repo) repair(ctx context.Context, j journal) error {
 }
 
 // unlock removes the locks of a killed landing. The branch's lock is taken
-// first and names the new commit, so it shows whether there are any.
+// before the index's and names the new commit, so it shows whose they are.
 func (r *Repo) unlock(ctx context.Context, plan intent, began time.Time) error {
-	refLock := filepath.Join(r.CommonDir, branchPrefix+plan.Branch+".lock")
-	target, err := os.ReadFile(refLock)
-	killed := err == nil && strings.HasPrefix(plan.To+"\n", string(target))
-	var locks []string
-	for _, c := range plan.Checkouts {
-		// HEAD's lock is the last to go, so it can be left alone.
-		locks = append(locks, filepath.Join(c.GitDir, "HEAD.lock"))
-		if killed {
-			locks = append(locks, filepath.Join(c.GitDir, "index.lock"))
-		}
-	}
-	if killed {
-		locks = append(locks, refLock)
-	}
-	for _, lock := range locks {
+	ours := func(lock string) bool {
 		// A lock from before the landing or long after it is somebody else's.
 		info, err := os.Lstat(lock)
-		if err != nil || !within(lock, r.CommonDir) || info.ModTime().Before(began) || info.ModTime().Sub(began) > time.Minute {
-			continue
+		return err == nil && within(lock, r.CommonDir) && !info.ModTime().Before(began) &&
+			info.ModTime().Sub(began) < time.Minute && isStale(ctx, lock)
+	}
+	refLock := filepath.Join(r.CommonDir, branchPrefix+plan.Branch+".lock")
+	target, err := os.ReadFile(refLock)
+	killed := err == nil && strings.HasPrefix(plan.To+"\n", string(target)) && ours(refLock)
+	var errs []error
+	for _, c := range plan.Checkouts {
+		// HEAD's lock outlives the branch's by an instant.
+		if lock := filepath.Join(c.GitDir, "HEAD.lock"); ours(lock) {
+			errs = append(errs, os.Remove(lock))
 		}
-		if err := removeStaleLock(ctx, lock); err != nil {
-			return err
+		if lock := filepath.Join(c.GitDir, "index.lock"); killed && ours(lock) {
+			errs = append(errs, os.Remove(lock))
 		}
 	}
-	return nil
+	if killed && ctx.Err() == nil {
+		errs = append(errs, os.Remove(refLock))
+	}
+	return errors.Join(append(errs, ctx.Err())...)
 }
 
-// removeStaleLock gives a living holder a second from the lock's last change.
-func removeStaleLock(ctx context.Context, lock string) error {
+// isStale gives a living holder a second from the lock's last change.
+func isStale(ctx context.Context, lock string) bool {
 	before, err := os.Lstat(lock)
-	if err != nil {
-		return ignoreMissing(err)
+	if err != nil || pause(ctx, min(time.Second, time.Second-time.Since(before.ModTime()))) != nil {
+		return false
 	}
-	if err := pause(ctx, min(time.Second, time.Second-time.Since(before.ModTime()))); err != nil {
-		return err
-	}
-	if after, err := os.Lstat(lock); err != nil || !after.ModTime().Equal(before.ModTime()) {
-		return ignoreMissing(err)
-	}
-	return ignoreMissing(os.Remove(lock))
+	after, err := os.Lstat(lock)
+	return err == nil && after.ModTime().Equal(before.ModTime())
 }
 
 // rollBack restores the paths that an unfinished landing wrote in dir.
@@ -194,7 +187,7 @@ func (r *Repo) rollBack(ctx context.Context, dir string, plan intent, began time
 	if _, err := c.run(ctx, "reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", plan.From); err != nil {
 		return err
 	}
-	// Without --force, git keeps whatever a person has put in a file's place.
+	// Removing the files first spares --force, which would also delete folders.
 	for _, file := range restore {
 		_ = os.Remove(filepath.Join(dir, file))
 	}
