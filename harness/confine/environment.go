@@ -1,7 +1,6 @@
 package confine
 
 import (
-	"os"
 	"path"
 	"regexp"
 	"slices"
@@ -41,8 +40,8 @@ var urlLogin = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(
 // address loses its login unless it is in pass. A proxy's keeps it, or no agent
 // could reach its model.
 func Environment(environ, pass []string) []string {
-	// Without this, the go command fails on finding ~/.netrc hidden.
-	kept := []string{"NETRC=" + os.DevNull}
+	// Confined, npm cannot note that it has looked for updates, and would look on every run.
+	kept := []string{"npm_config_update_notifier=false"}
 	for _, entry := range environ {
 		switch name, _, _ := strings.Cut(entry, "="); {
 		case matches(neverPassed, name):

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"slices"
 
 	landlock "github.com/landlock-lsm/go-landlock/landlock/syscall"
@@ -122,7 +121,7 @@ func (r ruleset) grant(parent int, name string, at *place, held access) error {
 	if errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) || errors.Is(err, unix.ENOMEM) {
 		return fmt.Errorf("open %s for a Landlock rule: %w", name, err)
 	} else if err != nil {
-		return nil // What is missing, or out of our own reach, stays closed.
+		return nil //nolint:nilerr // What is missing, or out of our own reach, stays closed.
 	}
 	defer func() { _ = unix.Close(fd) }()
 
@@ -156,7 +155,7 @@ func (r ruleset) allow(fd int, wanted access) error {
 	}
 	var stat unix.Stat_t
 	if unix.Fstat(fd, &stat) != nil || stat.Mode&unix.S_IFMT == unix.S_IFLNK {
-		return nil // A dead mount, or a link, whose target has rules of its own.
+		return nil //nolint:nilerr // A dead mount, or a link, whose target has rules of its own.
 	}
 	var rights uint64
 	for bit, these := range [...]uint64{readRights, writeRights, connectRights} {
@@ -187,49 +186,4 @@ func entries(folder int) []string {
 	defer func() { _ = listing.Close() }()
 	names, _ := listing.Readdirnames(0)
 	return names
-}
-
-// Within calls start on a thread that is confined by a Sandbox's Rules and ends
-// with the call. A process that start creates inherits the confinement, which
-// saves running a program just to apply it.
-func Within(rules *os.File, start func() error) error {
-	result := make(chan error)
-	go func() {
-		runtime.LockOSThread()
-		if unix.Gettid() == unix.Getpid() {
-			// The first thread cannot end, and signals to the process are judged
-			// by it. Holding it here makes the next try land on another.
-			defer runtime.UnlockOSThread()
-			result <- Within(rules, start)
-		} else if err := confineThread(rules); err != nil {
-			result <- fmt.Errorf("confine: %w", err)
-		} else {
-			result <- start()
-		}
-	}()
-	return <-result
-}
-
-func confineThread(rules *os.File) error {
-	return errors.Join(
-		// Until it ends, this thread is the child's peer, and must not be traced.
-		unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0),
-		unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0),
-		dropCapabilities(),
-		landlock.LandlockRestrictSelf(int(rules.Fd()), 0),
-	)
-}
-
-// dropCapabilities leaves root only the powers that builds use. Others reach
-// around Landlock, by loading a module or reading /proc/PID/environ.
-func dropCapabilities() error {
-	const kept = 1<<unix.CAP_CHOWN | 1<<unix.CAP_DAC_OVERRIDE | 1<<unix.CAP_FOWNER | 1<<unix.CAP_FSETID |
-		1<<unix.CAP_KILL | 1<<unix.CAP_SETGID | 1<<unix.CAP_SETUID | 1<<unix.CAP_NET_BIND_SERVICE
-	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
-	var sets [2]unix.CapUserData
-	if err := unix.Capget(&header, &sets[0]); err != nil {
-		return err
-	}
-	sets = [2]unix.CapUserData{{Effective: sets[0].Effective & kept, Permitted: sets[0].Permitted & kept}}
-	return unix.Capset(&header, &sets[0])
 }

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -39,9 +40,6 @@ func Main() {
 	mainCalled = true
 	if len(os.Args) < 7 || os.Args[0] != keeperName {
 		return
-	}
-	for fd := controlFD; fd <= rulesFD; fd++ {
-		syscall.CloseOnExec(fd)
 	}
 	reports := os.NewFile(reportFD, "reports")
 	if err := keep(receivedOrders(), reports); err != nil {
@@ -101,9 +99,8 @@ func readReport(reports *bufio.Reader) (int, error) {
 // keep is the keeper's whole life. A failed report means that the supervisor
 // has gone, which the control pipe tells too.
 func keep(o orders, reports *os.File) error {
-	stop := make(chan os.Signal, 1)
-	signal.Notify(stop, syscall.SIGTERM, syscall.SIGHUP)
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGQUIT) // The keyboard's are for the program.
+	// A terminal or a service manager that sends these sends them to the program too.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGQUIT, syscall.SIGHUP, syscall.SIGTERM)
 	pid, err := o.start()
 	if err != nil {
 		return err
@@ -112,7 +109,7 @@ func keep(o orders, reports *os.File) error {
 
 	launch := tree{mark: o.mark, keeper: os.Getpid(), first: pid}
 	var status syscall.WaitStatus
-	exited, kill := make(chan struct{}), make(chan struct{})
+	exited, stop, kill := make(chan struct{}), make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(exited)
 		status = waitFor(pid)
@@ -120,12 +117,9 @@ func keep(o orders, reports *os.File) error {
 	go func() {
 		defer close(kill)
 		control := os.NewFile(controlFD, "control")
-		for asked := 0; ; asked++ {
-			if _, err := control.Read(make([]byte, 1)); err != nil {
-				return
-			} else if asked == 0 {
-				stop <- syscall.SIGTERM
-			}
+		if _, err := control.Read(make([]byte, 1)); err == nil {
+			close(stop)
+			_, _ = io.Copy(io.Discard, control)
 		}
 	}()
 	select {
@@ -151,6 +145,9 @@ func (o orders) start() (pid int, err error) {
 	if err != nil {
 		return 0, err
 	}
+	if err := withholdDescriptors(); err != nil {
+		return 0, err
+	}
 	if o.dir != "" {
 		if err := os.Chdir(o.dir); err != nil {
 			return 0, err
@@ -168,6 +165,23 @@ func (o orders) start() (pid int, err error) {
 		err = start()
 	}
 	return pid, err
+}
+
+// withholdDescriptors keeps from the program our pipes, and whatever the
+// supervisor's own parent left open: no sandbox takes back an open file.
+func withholdDescriptors() error {
+	listing, err := os.Open("/dev/fd")
+	if err != nil {
+		return err
+	}
+	defer closeAll(listing)
+	names, err := listing.Readdirnames(0)
+	for _, name := range names {
+		if fd, _ := strconv.Atoi(name); fd >= controlFD {
+			syscall.CloseOnExec(fd)
+		}
+	}
+	return err
 }
 
 // waitFor collects adopted orphans too, until the process pid has ended.

@@ -117,13 +117,14 @@ func Start(spec Spec) (*Process, error) {
 	if err != nil {
 		return nil, fmt.Errorf("record the launch of %s: %w", spec.Argv[0], err)
 	}
-	if err := p.startKeeper(spec, program); err != nil {
-		forget()
-		return nil, fmt.Errorf("start %s: %w", spec.Argv[0], err)
-	}
 	keyboard := make(chan os.Signal, 1)
 	if spec.Interactive {
 		signal.Notify(keyboard, syscall.SIGINT, syscall.SIGQUIT)
+	}
+	if err := p.startKeeper(spec, program); err != nil {
+		signal.Stop(keyboard)
+		forget()
+		return nil, fmt.Errorf("start %s: %w", spec.Argv[0], err)
 	}
 	reports := bufio.NewReader(p.reports)
 	p.pid, err = readReport(reports)
