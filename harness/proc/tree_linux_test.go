@@ -213,7 +213,7 @@ func TestReapEndsOnlyTheSurvivorsOfADeadSupervisor(t *testing.T) {
 	ended, err := Reap(records)
 	is.NoErr(err)
 	wantAlive(t, false, survivors...)
-	is.True(ended >= len(survivors)) // A subshell may not have exited yet.
+	is.True(ended >= 4) // The shell may exit by itself, once its brood has ended.
 	wantAlive(t, true, ours.Pid())
 	left, _ := os.ReadDir(records)
 	is.Equal(len(left), 1)
