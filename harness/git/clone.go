@@ -92,11 +92,12 @@ func (r *Repo) cloneConfig() string {
 		"core.repositoryformatversion": "0", "core.bare": "false", "core.excludesfile": os.DevNull,
 		"core.hookspath": os.DevNull, "core.fsmonitor": "false", "gc.auto": "0", "maintenance.auto": "false",
 		"user.name": ownName, "user.email": ownEmail, "commit.gpgsign": "false", "tag.gpgsign": "false",
+		"core.attributesfile": r.personalFile("core.attributesfile", "attributes"),
 	}
 	if r.format != "sha1" {
 		settings["core.repositoryformatversion"], settings["extensions.objectformat"] = "1", r.format
 	}
-	carried := []string{"core.autocrlf", "core.eol", "core.symlinks", "core.ignorecase", "core.precomposeunicode", "core.attributesfile"}
+	carried := []string{"core.autocrlf", "core.eol", "core.symlinks", "core.ignorecase", "core.precomposeunicode"}
 	for key, value := range r.settings {
 		if strings.HasPrefix(key, "filter.") || slices.Contains(carried, key) {
 			settings[key] = value
@@ -118,7 +119,7 @@ func (r *Repo) cloneConfig() string {
 // excludes joins the user's own exclude files and the paths that set-up made.
 func (r *Repo) excludes(made []string) (string, error) {
 	var patterns strings.Builder
-	for _, file := range []string{r.personalExcludes(), filepath.Join(r.CommonDir, "info", "exclude")} {
+	for _, file := range []string{r.personalFile("core.excludesfile", "ignore"), filepath.Join(r.CommonDir, "info", "exclude")} {
 		content, err := os.ReadFile(file)
 		if ignoreMissing(err) != nil {
 			return "", err
@@ -132,13 +133,14 @@ func (r *Repo) excludes(made []string) (string, error) {
 	return patterns.String(), nil
 }
 
-// personalExcludes is core.excludesFile, or its default.
-func (r *Repo) personalExcludes() string {
-	file, set := r.settings["core.excludesfile"]
+// personalFile is the file that a setting names, by default name in git's
+// folder of the user's configuration.
+func (r *Repo) personalFile(key, name string) string {
+	file, set := r.settings[key]
 	if !set {
-		file = "~/.config/git/ignore"
+		file = "~/.config/git/" + name
 		if config := os.Getenv("XDG_CONFIG_HOME"); config != "" {
-			file = filepath.Join(config, "git", "ignore")
+			file = filepath.Join(config, "git", name)
 		}
 	}
 	if rest, ok := strings.CutPrefix(file, "~/"); ok {

@@ -23,11 +23,15 @@ func (e *ConflictError) Error() string {
 type UnresolvedError struct {
 	Files      []string // still hold conflict markers
 	Submodules []string // hold edits or commits that exist only in the workspace
+	Rebasing   bool     // a rebase has commits left to replay
 }
 
 func (e *UnresolvedError) Error() string {
 	if len(e.Files) > 0 {
 		return "conflict markers remain in " + nameSome(e.Files) + "; resolve them and try again"
+	}
+	if e.Rebasing {
+		return "a rebase is half done; finish or abort it and try again"
 	}
 	return "work inside a submodule cannot land; undo the changes in " + nameSome(e.Submodules) + " and try again"
 }

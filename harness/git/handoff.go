@@ -38,9 +38,9 @@ func (ws *Workspace) HandOff(ctx context.Context, confined Confined, name string
 	return ws.handOff(ctx, confined, name, false)
 }
 
-// Save is HandOff for unfinished work: it accepts conflict markers, and leaves
-// out work inside submodules. Apply and Land refuse a Change saved with
-// markers, and a workspace that reapplies it names them in Conflicts.
+// Save is HandOff for unfinished work: it accepts conflict markers and a stopped
+// rebase, and leaves out work inside submodules. Apply and Land refuse a Change
+// saved with markers, and a workspace that reapplies it names them in Conflicts.
 func (ws *Workspace) Save(ctx context.Context, confined Confined, name string) (Change, error) {
 	return ws.handOff(ctx, confined, name, true)
 }
@@ -50,6 +50,7 @@ type parcel struct {
 	tree       string
 	unmerged   []string
 	submodules []string
+	rebasing   bool // a rebase has commits left to replay
 }
 
 func (ws *Workspace) handOff(ctx context.Context, confined Confined, name string, unfinished bool) (Change, error) {
@@ -69,8 +70,8 @@ func (ws *Workspace) handOff(ctx context.Context, confined Confined, name string
 	if err != nil {
 		return Change{}, err
 	}
-	if !unfinished && len(marked)+len(p.submodules) > 0 {
-		return Change{}, &UnresolvedError{Files: marked, Submodules: p.submodules}
+	if !unfinished && (len(marked) > 0 || len(p.submodules) > 0 || p.rebasing) {
+		return Change{}, &UnresolvedError{Files: marked, Submodules: p.submodules, Rebasing: p.rebasing}
 	}
 	if baseTree, err := ws.repo.Tree(ctx, ws.Base); err != nil || baseTree == p.tree {
 		return Change{}, err
@@ -157,7 +158,7 @@ func openUntrusted(root *os.Root, name string, limit int64) (*os.File, error) {
 
 func readParcel(root *os.Root, gitDir string) (parcel, error) {
 	var texts []string
-	for _, name := range []string{"tree", "unmerged", "submodules"} {
+	for _, name := range []string{"tree", "unmerged", "submodules", "unreplayed"} {
 		file, err := openUntrusted(root, path.Join(gitDir, name), maxListing)
 		if err != nil {
 			return parcel{}, err
@@ -168,7 +169,7 @@ func readParcel(root *os.Root, gitDir string) (parcel, error) {
 		}
 		texts = append(texts, string(text))
 	}
-	p := parcel{tree: strings.TrimSpace(texts[0]), submodules: records(texts[2])}
+	p := parcel{tree: strings.TrimSpace(texts[0]), submodules: records(texts[2]), rebasing: texts[3] != ""}
 	for _, entry := range records(texts[1]) {
 		_, file, _ := strings.Cut(entry, "\t")
 		p.unmerged = append(p.unmerged, file)

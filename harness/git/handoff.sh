@@ -33,6 +33,17 @@ if [ -s "$out/forced" ]; then
 fi
 theirs ls-files --unmerged -z >"$out/unmerged"
 
+# A stopped rebase has not yet replayed some commits; take their files too.
+: >"$out/unreplayed"
+if [ -f .git/rebase-merge/git-rebase-todo ] && read -r last <.git/rebase-merge/orig-head; then
+	next=$(sed -nE 's/^(p|pick|r|reword|e|edit|s|squash|f|fixup) ([0-9a-f]+).*/\2/p' .git/rebase-merge/git-rebase-todo | head -n 1)
+	[ -z "$next" ] || theirs diff-tree -r --no-renames "$next^" "$last" >"$out/unreplayed"
+	while read -r _ mode _ id _ name; do
+		printf '%s %s\t%s\n' "$mode" "$id" "$name"
+	done <"$out/unreplayed" | ours update-index --add --replace --index-info
+	export GIT_ALTERNATE_OBJECT_DIRECTORIES=.git/objects
+fi
+
 # A submodule may move to a commit that the user has; other work in it cannot land.
 : >"$out/submodules"
 while [ $# -gt 0 ]; do

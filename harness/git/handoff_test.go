@@ -91,6 +91,18 @@ func TestMarkersFromAWorkersOwnRebaseAreRefused(t *testing.T) {
 	f.is.Equal(as[*UnresolvedError](t, err).Files, []string{"b"})
 }
 
+func TestAHalfDoneRebaseIsRefusedAtAVerdictAndSavedWhole(t *testing.T) {
+	f := newFixture(t, "")
+	ws := f.get(f.pool(PoolConfig{}), Checkout{})
+	sh(t, ws.Dir, `for n in x y 'z é'; do echo "$n" >"$n"; git add -A; git commit -qm n; done; git rm -q b; git commit -qm b
+		git rebase -x false HEAD~4 || touch since`)
+	_, err := ws.HandOff(f.ctx, plain, "task")
+	f.is.True(as[*UnresolvedError](t, err).Rebasing)
+	change, err := ws.Save(f.ctx, plain, "task")
+	f.is.NoErr(err)
+	f.is.Equal(f.files(change), "b,since,x,y,z é")
+}
+
 func TestADamagedParcelIsRefused(t *testing.T) {
 	f := newFixture(t, "")
 	ws := f.get(f.pool(PoolConfig{}), Checkout{})

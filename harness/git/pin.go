@@ -67,7 +67,12 @@ func (r *Repo) deleteRefs(ctx context.Context, prefix string, names ...string) e
 
 // Pinned maps each pinned name to its commit.
 func (r *Repo) Pinned(ctx context.Context) (map[string]string, error) {
-	out, err := r.git(ctx, "for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", RefPrefix+"*")
+	return r.refsIn(ctx, RefPrefix)
+}
+
+// refsIn maps the names of the refs directly below prefix to their commits.
+func (r *Repo) refsIn(ctx context.Context, prefix string) (map[string]string, error) {
+	out, err := r.git(ctx, "for-each-ref", "--format=%(refname:lstrip=-1) %(objectname)", prefix+"*")
 	if err != nil {
 		return nil, err
 	}

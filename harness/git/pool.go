@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"path/filepath"
 	"slices"
@@ -33,6 +34,7 @@ type PoolConfig struct {
 type Pool struct {
 	repo   *Repo
 	config PoolConfig
+	refs   string // the prefix of the refs that hold its workspaces' commits
 
 	mu    sync.Mutex
 	idle  []*slot
@@ -56,7 +58,8 @@ func NewPool(repo *Repo, config PoolConfig) (*Pool, error) {
 		return nil, substrate.Refuse(substrate.CodeInvalid,
 			"the folder for workspaces, %s, is inside the repository; choose one outside it", root)
 	}
-	return &Pool{repo: repo, config: config, known: map[string]bool{}}, nil
+	refs := fmt.Sprintf("%s%08x/", heldPrefix, crc32.ChecksumIEEE([]byte(config.Root)))
+	return &Pool{repo: repo, config: config, refs: refs, known: map[string]bool{}}, nil
 }
 
 // Get prepares a workspace. If only Setup fails, it returns the workspace
@@ -70,7 +73,7 @@ func (p *Pool) Get(ctx context.Context, c Checkout) (*Workspace, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = ws.fill(ctx, s, p.config)
+	err = ws.fill(ctx, s, p)
 	if _, setupOnly := errors.AsType[*SetupError](err); err != nil && !setupOnly {
 		return nil, errors.Join(err, p.discard(s.dir))
 	}
@@ -134,7 +137,7 @@ func (p *Pool) discard(dirs ...string) error {
 	for _, dir := range dirs {
 		names = append(names, filepath.Base(dir))
 	}
-	errs := []error{p.repo.deleteRefs(context.Background(), heldPrefix, names...)}
+	errs := []error{p.repo.deleteRefs(context.Background(), p.refs, names...)}
 	for _, dir := range dirs {
 		s := slot{dir: dir}
 		if err := errors.Join(ignoreMissing(os.Remove(s.recordFile())), removeAll(dir)); err != nil {
@@ -192,7 +195,12 @@ func (p *Pool) Close() error {
 	p.idle = nil
 	p.mu.Unlock()
 	dirs, err := p.slotDirs()
-	err = errors.Join(err, p.discard(dirs...))
+	// Refs outlive their folders when a restart empties the temporary folder.
+	held, heldErr := p.repo.refsIn(context.Background(), p.refs)
+	for name := range held {
+		dirs = append(dirs, filepath.Join(p.config.Root, name))
+	}
+	err = errors.Join(err, heldErr, p.discard(sortedSet(dirs)...))
 	_ = os.Remove(p.config.Root) // Only if it is empty.
 	return err
 }

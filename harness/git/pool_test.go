@@ -49,7 +49,9 @@ func TestNothingAWorkerLeavesReachesTheNext(t *testing.T) {
 	now, err := stampOf(filepath.Join(next.Dir, "keep"))
 	f.is.NoErr(err)
 	f.is.Equal(now, untouched) // not rewritten
-	f.is.True(f.get(p, Checkout{}).Dir != next.Dir)
+	other := f.get(p, Checkout{})
+	f.is.True(other.Dir != next.Dir)
+	f.is.NoErr(os.RemoveAll(filepath.Dir(other.Dir)))
 
 	sh(t, next.Dir, "mkdir ro; touch ro/r; chmod 0 ro")
 	f.is.NoErr(p.Close())
@@ -176,7 +178,10 @@ func TestSubmodulesComeFromTheUsersCopies(t *testing.T) {
 	lib := newFixture(t, allowed+"add '"+inner.Top+"' inner")
 	f := newFixture(t, allowed+"add '"+lib.Top+"' 'the lib'; "+allowed+"update --init --recursive")
 	f.is.NoErr(errors.Join(os.RemoveAll(inner.Top), os.RemoveAll(lib.Top)))
-	p := f.pool(PoolConfig{})
+	p := f.pool(PoolConfig{Setup: func(_ context.Context, ws *Workspace) error {
+		sh(t, ws.Dir, "touch 'the lib/build.log'")
+		return nil
+	}})
 	for _, edit := range []string{"echo x >b", "echo x >b; git commit -qam x"} {
 		ws := f.get(p, Checkout{})
 		f.is.Equal(sh(t, ws.Dir, "cat 'the lib/inner/deep' 'the lib/b'; git status -s"), "deep\nb")

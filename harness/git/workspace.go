@@ -93,13 +93,14 @@ func (r *Repo) plan(ctx context.Context, c Checkout) (*Workspace, error) {
 }
 
 // fill checks the workspace out in s and sets it up.
-func (ws *Workspace) fill(ctx context.Context, s *slot, config PoolConfig) error {
+func (ws *Workspace) fill(ctx context.Context, s *slot, p *Pool) error {
+	config := p.config
 	ws.slot, ws.Dir = s, s.workDir()
 	if err := s.prepare(ctx, ws.repo, ws.start, config.SetupInputs); err != nil {
 		return err
 	}
 	if s.start != ws.start {
-		if err := ws.repo.setRef(ctx, heldPrefix+filepath.Base(s.dir), ws.start); err != nil {
+		if err := ws.repo.setRef(ctx, p.refs+filepath.Base(s.dir), ws.start); err != nil {
 			return err
 		}
 		s.start = ws.start
