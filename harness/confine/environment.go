@@ -20,7 +20,7 @@ const (
 		SDKROOT DEVELOPER_DIR MACOSX_DEPLOYMENT_TARGET NIX_CFLAGS_COMPILE NIX_LDFLAGS
 		CARGO_HOME CARGO_BUILD_JOBS CARGO_INCREMENTAL CARGO_NET_OFFLINE CARGO_REGISTRIES_*_INDEX
 		RUSTUP_HOME RUSTUP_TOOLCHAIN RUSTUP_AUTO_INSTALL RUSTFLAGS RUST_BACKTRACE
-		NODE_OPTIONS NVM_DIR VOLTA_HOME FNM_DIR PNPM_HOME YARN_CACHE_FOLDER BUN_INSTALL
+		NODE_OPTIONS NVM_DIR VOLTA_HOME FNM_DIR YARN_CACHE_FOLDER BUN_INSTALL
 		NPM_CONFIG_REGISTRY NPM_CONFIG_CACHE NPM_CONFIG_USERCONFIG NPM_CONFIG_OFFLINE
 		COREPACK_HOME COREPACK_ENABLE_* COREPACK_NPM_REGISTRY COREPACK_INTEGRITY_KEYS
 		PYENV_ROOT PYENV_VERSION PYTHONUNBUFFERED PYTHONDONTWRITEBYTECODE CONDA_PREFIX
@@ -42,14 +42,20 @@ var urlLogin = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(
 func Environment(environ, pass []string) []string {
 	// Confined, npm cannot note that it has looked for updates, and would look on every run.
 	kept := []string{"npm_config_update_notifier=false"}
+	values := map[string]string{}
 	for _, entry := range environ {
-		switch name, _, _ := strings.Cut(entry, "="); {
+		name, value, _ := strings.Cut(entry, "=")
+		values[name] = value
+		switch {
 		case matches(neverPassed, name):
 		case slices.Contains(pass, name), matches(proxies, name):
 			kept = append(kept, entry)
 		case matches(basics+" "+toolchains+" "+certificates, name):
 			kept = append(kept, urlLogin().ReplaceAllString(entry, "://"))
 		}
+	}
+	if home := values["HOME"]; home != "" && !slices.Contains(pass, "PNPM_HOME") {
+		kept = append(kept, "PNPM_HOME="+folders{home, func(name string) string { return values[name] }}.pnpm())
 	}
 	return kept
 }

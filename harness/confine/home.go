@@ -29,6 +29,10 @@ func (f folders) data() string   { return f.or("XDG_DATA_HOME", f.home, ".local/
 func (f folders) cache() string  { return f.or("XDG_CACHE_HOME", f.home, ".cache") }
 func (f folders) cargo() string  { return f.or("CARGO_HOME", f.home, ".cargo") }
 
+// pnpm is the workers' PNPM_HOME. The user's holds programs, and where pnpm
+// cannot write its home it puts its store in the project, to be committed.
+func (f folders) pnpm() string { return filepath.Join(f.cache(), "ainarres-pnpm") }
+
 // native returns the folder in ~/Library on macOS, and elsewhere the other one.
 func (f folders) native(library, other string) string {
 	if runtime.GOOS == "darwin" {
@@ -110,7 +114,7 @@ func Caches(home string, getenv func(string) string) []string {
 		under(cache, "pnpm node-gyp golangci-lint staticcheck ccache"),
 		under(home, ".yarn/berry .bun/install/cache .m2/repository"),
 		[]string{
-			filepath.Join(f.or("PNPM_HOME", f.native("", f.data()), "pnpm"), "store"),
+			f.pnpm(),
 			f.or("YARN_CACHE_FOLDER", f.native("Caches/Yarn", filepath.Join(cache, "yarn"))),
 			f.or("PIP_CACHE_DIR", cache, "pip"),
 			f.or("UV_CACHE_DIR", f.cache(), "uv"),

@@ -66,5 +66,6 @@ func TestTheEnvironmentCarriesNoCredentialUnlessItIsNamed(t *testing.T) {
 		"npm_config__authToken=x", "CARGO_REGISTRIES_OWN_TOKEN=x", "NODE_AUTH_TOKEN=x", "DOCKER_HOST=x", "CARGO_TARGET_DIR=x"}
 	environ := slices.Concat(dropped, kept, []string{"GOPROXY=https://me:p@w@example.com,direct"})
 	is.New(t).Equal(confine.Environment(environ, []string{"WANTED_API_KEY", "AINARRES_TOKEN", "GIT_DIR"}),
-		slices.Concat([]string{"npm_config_update_notifier=false"}, kept, []string{"GOPROXY=https://example.com,direct"}))
+		slices.Concat([]string{"npm_config_update_notifier=false"}, kept,
+			[]string{"GOPROXY=https://example.com,direct", "PNPM_HOME=/h/.cache/ainarres-pnpm"}))
 }

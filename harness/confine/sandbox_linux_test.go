@@ -134,6 +134,11 @@ func TestARelativePathIsRefused(t *testing.T) {
 
 func TestOrdinaryBuildsWorkFromAnEmptyHome(t *testing.T) {
 	needABI(t, 2)
+	nodeProject := map[string]string{
+		"dep/package/package.json": `{"name": "dep", "version": "1.0.0"}`,
+		"dep/package/index.js":     "",
+		"work/package.json":        `{"scripts": {"test": "node -e 'require(\"dep\")'"}, "dependencies": {"dep": "file:../dep.tgz"}}`,
+	}
 	for tool, build := range map[string]struct {
 		files          map[string]string
 		prepare, check string
@@ -146,11 +151,8 @@ func TestOrdinaryBuildsWorkFromAnEmptyHome(t *testing.T) {
 		}, `cd dep; git init -q; git archive --prefix=example.com/dep@v1.0.0/ --add-file=dep.go --prefix= \
 			-o ../proxy/example.com/dep/@v/v1.0.0.zip $(git write-tree)`,
 			`GOPROXY=file://$PWD/../proxy GOSUMDB=off go test -mod=mod -modcacherw -vet=off`},
-		"npm": {map[string]string{
-			"dep/package/package.json": `{"name": "dep", "version": "1.0.0"}`,
-			"dep/package/index.js":     "",
-			"work/package.json":        `{"scripts": {"test": "node -e 'require(\"dep\")'"}, "dependencies": {"dep": "file:../dep.tgz"}}`,
-		}, "tar czf dep.tgz -C dep package", "export npm_config_offline=true; npm install; npm ci; npm test"},
+		"npm":  {nodeProject, "tar czf dep.tgz -C dep package", "export npm_config_offline=true; npm install; npm ci; npm test"},
+		"pnpm": {nodeProject, "tar czf dep.tgz -C dep package", "pnpm install --offline; pnpm test; test ! -e .pnpm-store"},
 		"cargo": {map[string]string{
 			"dep/Cargo.toml":  "[package]\nname = 'dep'\nversion = '1.0.0'",
 			"dep/src/lib.rs":  "",
@@ -180,7 +182,7 @@ func TestOrdinaryBuildsWorkFromAnEmptyHome(t *testing.T) {
 				Writable: append(confine.Caches(home, noVariables), w.paths("work", "tmp")...)}
 			w.allows(policy, "cd work; "+build.check)
 			w.denies(policy, "mkdir home/go/bin", "mkdir home/.cargo/bin", "touch home/.cargo/config.toml",
-				"mkdir home/.npm/_npx", "touch home/.npmrc", "touch home/.local/share/pnpm/node")
+				"mkdir home/.npm/_npx", "touch home/.npmrc", "mkdir -p home/.local/share/pnpm")
 		})
 	}
 }
