@@ -153,6 +153,30 @@ func TestAKilledLanding(t *testing.T) {
 	}
 }
 
+func TestRecoverUndoesALandingKilledAtEachStep(t *testing.T) {
+	for step, script := range map[string]string{
+		"nothing written":   ":",
+		"old files removed": "rm a b",
+		"folder made":       "rm b; echo new >a; mkdir d",
+		"file created":      "rm b; echo new >a; mkdir d; : >d/x",
+		"index written":     "git read-tree -m -u HEAD $to",
+	} {
+		t.Run(step, func(t *testing.T) {
+			f := newFixture(t, "")
+			_, commit := f.commitOf("echo new >a; rm b; mkdir d; echo x >d/x")
+			from, before := f.tip(), disk(t, f.Top)
+			j, err := f.openJournal(f.ctx)
+			f.is.NoErr(err)
+			f.is.NoErr(j.record(intent{trunk, from, commit, []checkoutPaths{{f.Top, f.gitDir}}}))
+			j.close()
+			f.sh("to=" + commit + "; " + script)
+			f.is.NoErr(f.Recover(f.ctx))
+			f.is.Equal(disk(t, f.Top), before)
+			f.is.Equal(f.sh("git status -s"), "")
+		})
+	}
+}
+
 func TestRecoverRemovesOnlyOurOwnStaleLocks(t *testing.T) {
 	f := newFixture(t, "")
 	f.is.NoErr(f.Recover(f.ctx))

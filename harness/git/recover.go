@@ -177,7 +177,7 @@ func (r *Repo) rollBack(ctx context.Context, dir string, plan intent, began time
 		all = append(all, e.path)
 		if e.oldMode != modeAbsent {
 			restore = append(restore, e.path)
-		} else if os.Remove(filepath.Join(dir, e.path)) == nil {
+		} else if ignoreMissing(os.Remove(filepath.Join(dir, e.path))) == nil {
 			for parent := range parents(e.path) {
 				_ = syscall.Rmdir(filepath.Join(dir, parent)) // Only if it is empty.
 			}
