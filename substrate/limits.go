@@ -14,6 +14,7 @@ const (
 	MaxName     = 200     // bytes of a family, lane, stage, role or feature
 	MaxKey      = 1000    // bytes of an idempotency key
 	MaxNeeds    = 32      // extra features of one task
+	MaxPriority = 1_000_000_000
 )
 
 // CheckName refuses a name that would not survive a shell, a log or a list.

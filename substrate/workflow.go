@@ -13,6 +13,8 @@ type Workflow struct {
 	Human  []string `json:"human,omitempty"`
 	Limits Limits   `json:"limits"`
 	Budget Budget   `json:"budget"`
+	// Source is the file that this was read from, so a running supervisor can read the rest.
+	Source string `json:"source,omitempty"`
 }
 
 // Lane is a graph of stages. A new task starts at the first.
@@ -91,6 +93,7 @@ const (
 	RoleIntegrator = "integrator"
 	RoleIntaker    = "intaker"
 	RoleAuditor    = "auditor"
+	RoleOperator   = "operator"
 
 	FeatureIntegrate = "capability:integrate"
 	FeatureTier2     = "tier:2"
@@ -101,6 +104,7 @@ const (
 	FamilyOwner      = "human+owner"
 	FamilyDoor       = "human+intaker"
 	FamilyOperator   = "agent+operator"
+	FamilyRules      = "builtin+rules"
 	FamilySupervisor = "builtin+supervisor"
 	FamilyChecker    = "builtin+checker"
 	FamilyIntegrator = "builtin+integrator"
@@ -108,7 +112,7 @@ const (
 
 // BuiltinFamily reports whether name is one of the families that every board has.
 func BuiltinFamily(name string) bool {
-	return slices.Contains([]string{FamilyOwner, FamilyDoor, FamilyOperator, FamilySupervisor, FamilyChecker, FamilyIntegrator}, name)
+	return slices.Contains([]string{FamilyOwner, FamilyDoor, FamilyOperator, FamilyRules, FamilySupervisor, FamilyChecker, FamilyIntegrator}, name)
 }
 
 // RoleFeature is the feature that a stage with this role needs.
@@ -177,8 +181,8 @@ func (w Workflow) CheckFamily(f Family) error {
 		if err := CheckName("feature", feature); err != nil {
 			return err
 		}
-		if feature == FeatureIntegrate {
-			return Refuse(CodeInvalid, "family %q cannot hold %s: only %s does; remove it", f.Name, feature, FamilyIntegrator)
+		if feature == FeatureIntegrate || feature == RoleFeature(RoleChecker) {
+			return Refuse(CodeInvalid, "family %q cannot hold %s: only the built-in checker and integrator do that work; remove it", f.Name, feature)
 		}
 		if f.Launched && w.HumanOnly(feature) {
 			return Refuse(CodeInvalid, "family %q is launched, so it cannot hold %s: only people do; remove it", f.Name, feature)

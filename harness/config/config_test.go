@@ -176,7 +176,6 @@ func TestWarnings(t *testing.T) {
 		a + "[[family]]\nname = 'b'\nstandby = ['reviewer']": "",
 		"human = ['role:reviewer']\n" + a:                    "",
 		"[[family]]\nname = 'a'":                             "has no role",
-		"[[family]]\nname = 'a'\nroles = ['checker']":        "built-in checker",
 	} {
 		got := strings.Join(parsed(t, text).Warnings(), "\n")
 		if !strings.Contains(got, want) || want == "" && got != "" {

@@ -1,0 +1,44 @@
+// Ainarres runs a swarm of coding agents on a git repository, from one binary.
+package main
+
+import (
+	"context"
+	"os"
+	"runtime/debug"
+	"slices"
+
+	"ainarres/harness/proc"
+	"ainarres/lanes"
+	"ainarres/substrate/api"
+)
+
+func main() {
+	proc.Main()
+	os.Exit(registry().Main(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}
+
+func registry() api.Registry {
+	return slices.Concat(api.Verbs(), lanes.Verbs(), api.Registry{api.Version(version)})
+}
+
+// commit is set by the release script, for builds that Go does not stamp.
+var commit string
+
+func version() string {
+	release, revision, modified := "(devel)", commit, ""
+	if info, ok := debug.ReadBuildInfo(); ok {
+		release = info.Main.Version
+		for _, setting := range info.Settings {
+			switch {
+			case setting.Key == "vcs.revision":
+				revision = setting.Value
+			case setting.Key == "vcs.modified" && setting.Value == "true":
+				modified = ", modified"
+			}
+		}
+	}
+	if revision == "" {
+		return release + " (commit unknown: built with -buildvcs=false or outside git)"
+	}
+	return release + " (commit " + revision + modified + ")"
+}

@@ -1,0 +1,72 @@
+// Package words spells numbers, times and spend the same way everywhere that a
+// person reads them.
+package words
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"ainarres/substrate"
+)
+
+// Unknown stands for spend that nobody reported. It is never shown as 0.
+const Unknown = "unknown"
+
+// Count is a number with its noun: "1 task", "2 tasks".
+func Count[N int | int64](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Tokens is exact below 10,000 and rounded above: "1230", "45.6k", "7.89M".
+func Tokens(n int64) string {
+	switch {
+	case n < 10_000:
+		return fmt.Sprint(n)
+	case n < 999_950:
+		return fmt.Sprintf("%.1fk", float64(n)/1e3)
+	}
+	return fmt.Sprintf("%.2fM", float64(n)/1e6)
+}
+
+// Dollars keeps a small cost from looking like none.
+func Dollars(usd *float64) string {
+	switch {
+	case usd == nil:
+		return Unknown
+	case *usd > 0 && *usd < 0.1:
+		return fmt.Sprintf("$%.4f", *usd)
+	}
+	return fmt.Sprintf("$%.2f", *usd)
+}
+
+// Spend is usage in a line, with cache reads apart from fresh input.
+func Spend(u *substrate.Usage) string {
+	if u == nil {
+		return Unknown
+	}
+	return fmt.Sprintf("%s input, %s cache read, %s cache write, %s output, cost %s",
+		Tokens(u.Input), Tokens(u.CacheRead), Tokens(u.CacheWrite), Tokens(u.Output), Dollars(u.USD))
+}
+
+// Duration is a length of time in at most two units: "0.4s", "12s", "3m 5s", "2h 10m", "3d 4h".
+func Duration(d time.Duration) string {
+	const day = 24 * time.Hour
+	switch d = max(d, 0); {
+	case d < 10*time.Second:
+		return strings.TrimSuffix(fmt.Sprintf("%.1f", d.Seconds()), ".0") + "s"
+	case d < time.Minute:
+		return fmt.Sprintf("%ds", d/time.Second)
+	case d < time.Hour:
+		return fmt.Sprintf("%dm %ds", d/time.Minute, d%time.Minute/time.Second)
+	case d < day:
+		return fmt.Sprintf("%dh %dm", d/time.Hour, d%time.Hour/time.Minute)
+	}
+	return fmt.Sprintf("%dd %dh", d/day, d%day/time.Hour)
+}
+
+// Commit is a commit's name at the length that people read.
+func Commit(id string) string { return id[:min(len(id), 10)] }

@@ -1,0 +1,204 @@
+package substrate
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// NewTask describes a task to add.
+type NewTask struct {
+	Title string
+	Body  string
+	// Check runs in addition to the project's.
+	Check    string
+	After    []Ref
+	Priority int
+	// Needs are more features that a worker must hold to do the work.
+	Needs []string
+	// Lane defaults to LaneDev.
+	Lane string
+	// Design starts the task at the stage that can split it.
+	Design bool
+	// Key makes Add idempotent: the same key gives the same task.
+	Key string
+}
+
+// Add creates a task.
+func (c *Caller) Add(ctx context.Context, n NewTask) (Task, error) {
+	return writing(ctx, c, Planners, func(t *tx) (Task, error) {
+		draft := Draft{Title: n.Title, Body: n.Body, Check: n.Check, Priority: n.Priority, Key: n.Key}
+		if err := cmp.Or(draft.validate(), checkNeeds(n.Needs)); err != nil {
+			return Task{}, err
+		}
+		if existing := t.byKey(n.Key); existing != nil {
+			return existing.Task, nil
+		}
+		at, err := t.entry(n.Lane, n.Design)
+		if err != nil {
+			return Task{}, err
+		}
+		after, err := t.prerequisites(n.After)
+		if err != nil {
+			return Task{}, err
+		}
+		at.Needs = sortedSet(slices.Clone(n.Needs))
+		k := t.newTask(draft, at)
+		for _, prerequisite := range after {
+			t.link(k, prerequisite.Number, prerequisite.State)
+		}
+		t.insert(k, n.Key, Event{Kind: EventAdded})
+		return k.Task, nil
+	})
+}
+
+// Imported counts what Import did.
+type Imported struct {
+	Created  int `json:"created"`
+	Existing int `json:"existing"`
+}
+
+// Import adds the drafts whose keys are new, all or nothing. A dry run only counts.
+func (c *Caller) Import(ctx context.Context, lane string, drafts []Draft, dryRun bool) (Imported, error) {
+	return writing(ctx, c, Planners, func(t *tx) (Imported, error) {
+		at, err := t.entry(lane, false)
+		if err = cmp.Or(err, checkDrafts(drafts)); err != nil {
+			return Imported{}, err
+		}
+		tasks := make([]*task, len(drafts))
+		var result Imported
+		for i, draft := range drafts {
+			if tasks[i] = t.byKey(draft.Key); tasks[i] != nil {
+				result.Existing++
+			}
+		}
+		if result.Created = len(drafts) - result.Existing; !dryRun {
+			t.addBatch(drafts, tasks, at, "imported")
+		}
+		return result, nil
+	})
+}
+
+// addBatch creates a task like at for each draft whose place in tasks is nil.
+func (t *tx) addBatch(drafts []Draft, tasks []*task, at Task, note string) {
+	var created []int
+	for i, draft := range drafts {
+		if tasks[i] == nil {
+			tasks[i] = t.newTask(draft, at)
+			created = append(created, i)
+		}
+	}
+	for _, i := range created {
+		for _, index := range slices.Sorted(slices.Values(drafts[i].After)) {
+			after := tasks[index]
+			if t.link(tasks[i], after.Number, after.State); after.State == StateCancelled {
+				tasks[i].trail.Cause, tasks[i].Reason = CausePrerequisite, fmt.Sprintf("its prerequisite #%d was cancelled", after.Number)
+			}
+		}
+		t.insert(tasks[i], drafts[i].Key, Event{Kind: EventAdded, Note: note})
+	}
+}
+
+// entry returns where a new task of the lane starts.
+func (t *tx) entry(name string, design bool) (Task, error) {
+	lane, err := t.lane(cmp.Or(name, LaneDev))
+	if err != nil {
+		return Task{}, err
+	}
+	stage, ok := find(lane.Stages, func(s Stage) bool { return !design || s.Split != "" })
+	if !ok {
+		return Task{}, Refuse(CodeInvalid, "the lane %s has no design stage; leave out --design, or give a stage a split key", lane.Name)
+	}
+	return Task{Lane: lane.Name, Stage: stage.Name}, nil
+}
+
+func (t *tx) lane(name string) (Lane, error) {
+	lane, ok := t.workflow.Lane(name)
+	if ok {
+		return lane, nil
+	}
+	var names []string
+	for _, lane := range t.workflow.Lanes {
+		names = append(names, lane.Name)
+	}
+	return lane, Refuse(CodeInvalid, "there is no lane %.60q (there are: %s); declare it in ainarres.toml and run `ainarres apply`", name, strings.Join(names, ", "))
+}
+
+func (t *tx) byKey(key string) *task {
+	if key == "" {
+		return nil
+	}
+	return t.findTask(`WHERE key = ?`, key)
+}
+
+// newTask numbers a task that insert must then store.
+func (t *tx) newTask(draft Draft, at Task) *task {
+	t.lastTask++
+	t.wrote = true
+	at.Number, at.ID, at.CreatedAt, at.After = t.lastTask, newID(t.lastTask), t.now, []int64{}
+	at.Title, at.Body, at.Check = strings.TrimSpace(draft.Title), draft.Body, draft.Check
+	at.Priority += draft.Priority
+	return &task{Task: at}
+}
+
+func (t *tx) insert(k *task, key string, first Event) {
+	k.State = k.trail.state()
+	t.enqueue(k)
+	t.exec(`INSERT INTO tasks (id, uuid, lane, stage, state, priority, queue, holder, base, commit_id, caveat, parent, created_at, updated_at, key, trail, title, reason)
+		VALUES (?, ?, ?, ?, ?, ?, ?, '', ?, ?, '', ?, ?, ?, ?, ?, ?, ?)`,
+		k.Number, k.ID, k.Lane, k.Stage, string(k.State), k.Priority, k.queue, k.Base, k.Commit, k.Parent, stored(t.now), stored(t.now), orNull(key), encode(&k.trail), k.Title, k.Reason)
+	if k.Body != "" || k.Check != "" {
+		t.saveBody(k)
+	}
+	t.record(k, first)
+}
+
+func (t *tx) saveBody(k *task) {
+	t.exec(`INSERT OR REPLACE INTO bodies (task_id, check_command, body) VALUES (?, ?, ?)`, k.Number, k.Check, k.Body)
+}
+
+func (d Draft) validate() error {
+	if len(d.Key) > MaxKey {
+		return Refuse(CodeTooLarge, "the key has %d bytes and the limit is %d; shorten it", len(d.Key), MaxKey)
+	}
+	if d.Priority < -MaxPriority || d.Priority > MaxPriority {
+		return Refuse(CodeInvalid, "the priority %d is out of range; use one from -%d to %d", d.Priority, MaxPriority, MaxPriority)
+	}
+	return cmp.Or(CheckTitle(d.Title), CheckText("body", d.Body), CheckText("check", d.Check), CheckText("key", d.Key))
+}
+
+func checkDrafts(drafts []Draft) error {
+	keys := make(map[string]bool, len(drafts))
+	for i, draft := range drafts {
+		if err := draft.validate(); err != nil {
+			return Refuse(CodeOf(err), "the task at index %d: %v", i, err)
+		}
+		if draft.Key != "" && keys[draft.Key] {
+			return Refuse(CodeInvalid, "the task at index %d repeats the key %q; give each its own", i, draft.Key)
+		}
+		keys[draft.Key] = true
+		for _, after := range draft.After {
+			if after < 0 || after >= len(drafts) {
+				return Refuse(CodeInvalid, "the task at index %d waits for index %d; use indexes from 0 to %d", i, after, len(drafts)-1)
+			}
+		}
+	}
+	if i, found := findCycle(drafts); found {
+		return Refuse(CodeInvalid, "the task at index %d (%.60q) waits on a cycle of prerequisites; remove one of them", i, drafts[i].Title)
+	}
+	return nil
+}
+
+func checkNeeds(needs []string) error {
+	if len(needs) > MaxNeeds {
+		return Refuse(CodeTooLarge, "a task may need at most %d features; drop some", MaxNeeds)
+	}
+	for _, feature := range needs {
+		if err := CheckName("feature", feature); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,147 @@
+package api
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"reflect"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"ainarres/substrate"
+)
+
+// binder fills a verb's arguments from the command line.
+type binder struct {
+	stdin io.Reader
+	given map[string]bool
+	// refusal is our own reason for a bad value. The flag parser keeps only its text.
+	refusal error
+}
+
+// flagValue adapts a function to the flag parser.
+type flagValue func(string) error
+
+func (f flagValue) Set(text string) error { return f(text) }
+func (flagValue) String() string          { return "" }
+
+func (b *binder) flags(params []Param, into any) (flags []cli.Flag) {
+	for _, p := range params {
+		field := p.field(into)
+		switch {
+		case p.Positional || p.Stdin:
+		case p.Type.Kind() == reflect.Bool:
+			flags = append(flags, &cli.BoolFlag{Name: p.Flag, Value: field.Bool(), Destination: field.Addr().Interface().(*bool)})
+		default:
+			flags = append(flags, &cli.GenericFlag{Name: p.Flag, Value: flagValue(func(text string) error { return b.set(p, field, text) })})
+		}
+		if p.File {
+			flags = append(flags, &cli.GenericFlag{Name: p.Flag + "-file", Value: flagValue(func(path string) error {
+				text, err := readText(path, b.stdin, "the "+p.Flag+" file")
+				if b.refusal = err; err != nil {
+					return err
+				}
+				return b.set(p, field, text)
+			})})
+		}
+	}
+	return flags
+}
+
+func (b *binder) set(p Param, field reflect.Value, text string) error {
+	if b.given == nil {
+		b.given = map[string]bool{}
+	}
+	// Checked here too, since encoding for a service would silently repair bad bytes.
+	if b.refusal = substrate.CheckText(p.Flag, text); b.refusal != nil {
+		return b.refusal
+	}
+	err := set(field, text)
+	switch {
+	case b.given[p.Flag] && p.Type.Kind() != reflect.Slice:
+		b.refusal = substrate.Refuse(substrate.CodeInvalid, "%s was given twice; give it once", p.name())
+	case text == "" && p.Value == "FILE":
+		b.refusal = substrate.Refuse(substrate.CodeInvalid, "%s is empty; give a value or leave it out", p.name())
+	case err != nil:
+		b.refusal = substrate.Refuse(substrate.CodeInvalid, "%s cannot be %.60q; %v", p.name(), text, err)
+	}
+	b.given[p.Flag] = true
+	return b.refusal
+}
+
+// explain turns the flag parser's error into one with a next step.
+func (b *binder) explain(verb *Verb, flags []cli.Flag, err error) error {
+	if b.refusal != nil {
+		return b.refusal
+	}
+	name, unknown := strings.CutPrefix(err.Error(), "flag provided but not defined: -")
+	if !unknown {
+		return usageError(verb, "%s", strings.Replace(err.Error(), ": -", ": --", 1))
+	}
+	var names []string
+	for _, flag := range flags {
+		names = append(names, flag.Names()[0])
+	}
+	problem := fmt.Sprintf("%s has no flag --%.60s", verb.Name, name)
+	if near := nearest(name, names); near != "" {
+		problem += fmt.Sprintf(" (did you mean --%s?)", near)
+	}
+	return usageError(verb, "%s", problem)
+}
+
+// finish binds what is not a flag, and refuses what is missing or left over.
+func (b *binder) finish(verb *Verb, in any, positionals []string) error {
+	params := verb.Params()
+	spare := len(positionals)
+	for _, p := range params {
+		if p.Positional && p.Required {
+			spare--
+		}
+	}
+	for _, p := range params {
+		var values []string
+		switch {
+		case p.Stdin:
+			if err := b.readJSON(verb, p.field(in)); err != nil {
+				return err
+			}
+			continue
+		case p.Positional && p.Type.Kind() == reflect.Slice:
+			values, positionals = positionals, nil
+		case p.Positional && len(positionals) > 0 && (p.Required || spare > 0):
+			if values, positionals = positionals[:1], positionals[1:]; !p.Required {
+				spare--
+			}
+		case p.Env != "" && !b.given[p.Flag] && os.Getenv(p.Env) != "":
+			values = []string{os.Getenv(p.Env)}
+		}
+		for _, value := range values {
+			if err := b.set(p, p.field(in), value); err != nil {
+				return err
+			}
+		}
+		if p.Required && !b.given[p.Flag] {
+			return usageError(verb, "%s needs %s", verb.Name, p.name())
+		}
+	}
+	if len(positionals) > 0 {
+		return usageError(verb, "%.60q is one argument too many (quote text that has spaces)", positionals[0])
+	}
+	return nil
+}
+
+func (b *binder) readJSON(verb *Verb, field reflect.Value) error {
+	text, err := readText("-", b.stdin, "standard input")
+	if err != nil {
+		return err
+	}
+	if err = errors.New("it is empty"); strings.TrimSpace(text) != "" {
+		err = decodeStrictly([]byte(text), field.Addr().Interface())
+	}
+	if err != nil {
+		return substrate.Refuse(substrate.CodeInvalid, "standard input is not the JSON that %s takes: %v; for example: %s", verb.Name, err, verb.Examples[0])
+	}
+	return nil
+}

@@ -1,0 +1,191 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"ainarres/substrate"
+)
+
+// The exit statuses.
+const (
+	ExitOK       = 0
+	ExitFailed   = 1
+	ExitUsage    = 2
+	ExitWorkLeft = 3
+	ExitWiped    = 4
+)
+
+func exitStatus(code substrate.Code) int {
+	switch code {
+	case substrate.CodeOK, substrate.CodeEmptySweep:
+		return ExitOK
+	case substrate.CodeInvalid:
+		return ExitUsage
+	case substrate.CodeEmpty:
+		return ExitWorkLeft
+	case substrate.CodeWiped:
+		return ExitWiped
+	}
+	return ExitFailed
+}
+
+// command is one run of the command line.
+type command struct {
+	registry       Registry
+	stdin          io.Reader
+	stdout, stderr *Printer
+	globals        globals
+	status         int
+}
+
+// Main runs the command line on the arguments after the program's name, and
+// returns the exit status.
+func (r Registry) Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	c := &command{registry: r, stdin: stdin, stdout: NewPrinter(stdout), stderr: NewPrinter(stderr)}
+	switch err := c.run(ctx, args); {
+	case err != nil && c.globals.JSON:
+		c.stdout.Raw(encodeReply(nil, err))
+		c.status = exitStatus(substrate.CodeOf(err))
+	case err != nil:
+		c.stderr.Block("", "ainarres: "+err.Error())
+		c.status = exitStatus(substrate.CodeOf(err))
+	}
+	if err := c.stdout.Err(); err != nil {
+		c.stderr.Line("ainarres: the output could not be written: %v", err)
+		return max(c.status, ExitFailed)
+	}
+	return c.status
+}
+
+func globalParams() []Param { return (&Verb{in: reflect.TypeFor[globals]()}).Params() }
+
+func (c *command) run(ctx context.Context, args []string) error {
+	// Known early, so that even a usage error is answered in JSON.
+	flags, _ := sortArguments(args, globalParams())
+	c.globals.JSON = slices.Contains(flags, "--json")
+	name, rest := takeCommand(args)
+	switch {
+	case name == "" && (slices.Contains(flags, "--version") || slices.Contains(flags, "-v")):
+		name, rest = versionVerb, slices.DeleteFunc(rest, func(arg string) bool { return arg == "--version" || arg == "-v" })
+	case name == "help" && len(rest) > 0 && !strings.HasPrefix(rest[0], "-"):
+		name, rest = rest[0], []string{"--help"}
+	case name == "" && len(flags) > 0 && !slices.Contains(flags, "--help") && !slices.Contains(flags, "-h"):
+		return substrate.Refuse(substrate.CodeInvalid, "no command was given; `ainarres help` lists them")
+	case name == "help" || name == "":
+		c.registry.help(c.stdout)
+		return nil
+	}
+	verb := c.registry.Find(name)
+	if verb == nil {
+		return c.registry.unknown(name)
+	}
+	in, params := verb.newArguments(), verb.Params()
+	flags, positionals := sortArguments(rest, append(params, globalParams()...))
+	if slices.Contains(flags, "--help") || slices.Contains(flags, "-h") {
+		verb.help(c.stdout)
+		return nil
+	}
+	arguments := binder{stdin: c.stdin}
+	app := &cli.App{
+		Name: "ainarres " + verb.Name, HideHelp: true, Writer: io.Discard, ErrWriter: io.Discard,
+		Flags:          append(arguments.flags(params, in), arguments.flags(globalParams(), &c.globals)...),
+		ExitErrHandler: func(*cli.Context, error) {},
+		OnUsageError:   func(ctx *cli.Context, err error, _ bool) error { return arguments.explain(verb, ctx.App.Flags, err) },
+		Action: func(*cli.Context) error {
+			if err := arguments.finish(verb, in, positionals); err != nil {
+				return err
+			}
+			return c.call(ctx, verb, in)
+		},
+	}
+	return app.RunContext(ctx, append([]string{app.Name}, flags...))
+}
+
+func (c *command) call(ctx context.Context, verb *Verb, in any) (err error) {
+	terminal := &Terminal{In: c.stdin, Out: c.stdout, Err: c.stderr, JSON: c.globals.JSON}
+	if terminal.JSON {
+		terminal.Out = c.stderr
+	} else if adjustable, ok := in.(interface{ ForText() }); ok {
+		adjustable.ForText()
+	}
+	link, err := newLink(c.registry, terminal, c.globals)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		// What was committed and printed stands, so this is no second answer.
+		if closing := link.close(); closing != nil && err == nil {
+			c.stderr.Line("ainarres: closing the board: %v", closing)
+		}
+	}()
+	for more := true; more && c.stdout.Err() == nil; {
+		out, err := link.do(ctx, verb, in)
+		if err == nil {
+			err = verb.save(in, out)
+		}
+		if err != nil {
+			return err
+		}
+		if terminal.JSON {
+			c.stdout.Raw(encodeReply(out, nil))
+		} else {
+			verb.show(c.stdout, in, out)
+		}
+		c.status = exitStatus(codeOf(out, nil))
+		if own, ok := out.(interface{ ExitStatus() int }); ok {
+			c.status = own.ExitStatus()
+		}
+		more = verb.next(in, out)
+	}
+	return nil
+}
+
+// takeCommand removes the first word that is neither a flag nor a flag's value.
+func takeCommand(args []string) (name string, rest []string) {
+	for i := 0; i < len(args); i++ {
+		if !strings.HasPrefix(args[i], "-") {
+			return args[i], slices.Delete(slices.Clone(args), i, i+1)
+		}
+		if takesValue(args[i], globalParams()) {
+			i++
+		}
+	}
+	return "", slices.Clone(args)
+}
+
+// sortArguments lets flags stand before or after positionals; the flag parser
+// would stop at the first of those.
+func sortArguments(args []string, params []Param) (flags, positionals []string) {
+	for i := 0; i < len(args); i++ {
+		switch arg := args[i]; {
+		case arg == "--":
+			return flags, append(positionals, args[i+1:]...)
+		case len(arg) < 2 || arg[0] != '-' || strings.ContainsAny(strings.SplitN(arg, "=", 2)[0], " \n"):
+			positionals = append(positionals, arg)
+		case takesValue(arg, params) && i+1 < len(args):
+			flags = append(flags, arg+"="+args[i+1])
+			i++
+		default:
+			flags = append(flags, arg)
+		}
+	}
+	return flags, positionals
+}
+
+func takesValue(arg string, params []Param) bool {
+	name := strings.TrimLeft(arg, "-")
+	return slices.ContainsFunc(params, func(p Param) bool {
+		return !p.Positional && p.Type.Kind() != reflect.Bool && (p.Flag == name || p.File && p.Flag+"-file" == name)
+	})
+}
+
+func usageError(verb *Verb, format string, args ...any) error {
+	return substrate.Refuse(substrate.CodeInvalid, "%s; usage: %s", fmt.Sprintf(format, args...), verb.usage())
+}

@@ -1,0 +1,77 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"reflect"
+	"strings"
+
+	"ainarres/substrate"
+)
+
+// client sends verbs to a running service.
+type client struct {
+	address, base string
+	transport     *http.Transport
+}
+
+func dial(address string) (*client, error) {
+	c := &client{address: address, base: strings.TrimSuffix(address, "/"), transport: &http.Transport{DisableCompression: true}}
+	if socket, ok := strings.CutPrefix(address, "unix:"); ok {
+		c.base = "http://localhost"
+		c.transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "unix", socket)
+		}
+		return c, nil
+	}
+	parsed, err := url.Parse(address)
+	switch {
+	case err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https":
+		return nil, substrate.Refuse(substrate.CodeInvalid, "%s is %.80q; use unix:PATH, http://127.0.0.1:PORT or https://HOST", EnvURL, address)
+	case parsed.Scheme == "http" && !Loopback(parsed.Hostname()):
+		return nil, substrate.Refuse(substrate.CodeInvalid, "%s would send the token unencrypted to %s; use https, or a tunnel to a loopback address", EnvURL, parsed.Hostname())
+	case parsed.Scheme == "https":
+		c.transport.Proxy = http.ProxyFromEnvironment
+	}
+	return c, nil
+}
+
+// Loopback reports whether a host name or address is this machine's own.
+func Loopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
+
+// send follows no redirect, so the token goes only where the user pointed it.
+func (c *client) send(ctx context.Context, verb *Verb, token string, in any) (any, error) {
+	body, err := marshal(in)
+	if err != nil {
+		return nil, err
+	}
+	if len(body) > MaxRequest {
+		return nil, errTooLarge()
+	}
+	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return nil, substrate.Refuse(substrate.CodeUnauthorized, "the token is malformed; the owner makes a new one with `ainarres token FAMILY`")
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.base+"/v1/"+verb.Name, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("Authorization", "Bearer "+token)
+	response, err := c.transport.RoundTrip(request)
+	if err != nil {
+		return nil, errors.Join(ctx.Err(), fmt.Errorf("the service at %s did not answer (%w); see whether it runs with `ainarres status` beside its board", c.address, err))
+	}
+	defer response.Body.Close()
+	reply, err := io.ReadAll(response.Body)
+	if err != nil {
+		return nil, fmt.Errorf("the answer from %s broke off (%w); `ainarres log` shows whether the verb took effect", c.address, err)
+	}
+	out := reflect.New(verb.out).Interface()
+	return out, decodeReply(reply, out)
+}

@@ -1,0 +1,90 @@
+package api
+
+import (
+	"context"
+
+	"ainarres/substrate"
+)
+
+type tokenArgs struct {
+	Family  string   `json:"family" arg:"positional" help:"the family that the token works as; human+owner for your own use over HTTP"`
+	Monitor bool     `json:"monitor" help:"a token that reads every view and calls nothing"`
+	Door    bool     `json:"door" help:"a token that files requests and nothing else"`
+	TTL     Duration `json:"ttl" help:"how long it lives; the default is 24h" value:"D"`
+}
+
+type revokeArgs struct {
+	Token string `json:"token" arg:"positional,required" help:"the token, or its id"`
+}
+
+type revokeReply struct {
+	ID string `json:"token_id"`
+}
+
+type sanctionArgs struct {
+	Family  string `json:"family" arg:"positional,required" help:"the family"`
+	Feature string `json:"feature" arg:"positional,required" help:"the feature, such as role:reviewer"`
+	Reason  string `json:"reason" arg:"required" help:"why, for the governance log" value:"TEXT"`
+}
+
+type sanctionReply struct {
+	Family  string `json:"family"`
+	Feature string `json:"feature"`
+}
+
+type flagArgs struct {
+	Family string             `json:"family" arg:"positional,required" help:"the family"`
+	Kind   substrate.FlagKind `json:"kind" arg:"required" help:"spinning, overspend, quality or conduct" value:"KIND"`
+	Note   string             `json:"note" arg:"required" help:"what you found" value:"TEXT"`
+	Task   substrate.Ref      `json:"task" help:"the task that shows it" value:"TASK"`
+}
+
+type flagReply struct {
+	Flag substrate.Flag `json:"flag"`
+}
+
+func governingVerbs() Registry {
+	owner := func(name, summary string, examples ...string) Verb {
+		return Verb{Name: name, Group: GroupGoverning, Who: substrate.OwnerOnly, Summary: summary, Examples: examples}
+	}
+	return Registry{
+		Define(owner("token", "Print a new token; each one is a new worker", "AINARRES_TOKEN=$(ainarres token shell+worker --ttl 1h)", "ainarres token --monitor", "ainarres token --door --ttl 30d"),
+			mint, func(p *Printer, _ tokenArgs, t substrate.Token) { p.Line("%s", t.Token) }),
+		Define(owner("revoke", "End a token before its time", `ainarres revoke "$(cat door.token)"`),
+			func(ctx context.Context, c *Call, a revokeArgs) (revokeReply, error) {
+				id, err := c.Caller.Revoke(ctx, a.Token)
+				return revokeReply{id}, err
+			}, func(p *Printer, _ revokeArgs, r revokeReply) { p.Line("Revoked the token %s.", r.ID) }),
+		Define(owner("ban", "Take a feature from a family until it is lifted", `ainarres ban claude+sonnet role:reviewer --reason "Approves untested work"`),
+			func(ctx context.Context, c *Call, a sanctionArgs) (sanctionReply, error) {
+				feature, err := c.Caller.Ban(ctx, a.Family, a.Feature, a.Reason)
+				return sanctionReply{a.Family, feature}, err
+			}, func(p *Printer, _ sanctionArgs, r sanctionReply) {
+				p.Line("%s is banned from %s.", r.Family, r.Feature)
+			}),
+		Define(owner("lift", "End a ban or a suspension", `ainarres lift claude+sonnet role:reviewer --reason "The check was flaky"`),
+			func(ctx context.Context, c *Call, a sanctionArgs) (sanctionReply, error) {
+				feature, err := c.Caller.Lift(ctx, a.Family, a.Feature, a.Reason)
+				return sanctionReply{a.Family, feature}, err
+			}, func(p *Printer, _ sanctionArgs, r sanctionReply) { p.Line("%s holds %s again.", r.Family, r.Feature) }),
+		Define(owner("flag", "Record your judgement of a family; it carries no penalty", `ainarres flag claude+sonnet --kind quality --note "Deleted a test to pass" --task 7`),
+			func(ctx context.Context, c *Call, a flagArgs) (flagReply, error) {
+				flag, err := c.Caller.Flag(ctx, a.Family, a.Kind, a.Note, a.Task)
+				return flagReply{flag}, err
+			}, func(p *Printer, _ flagArgs, r flagReply) {
+				p.Line("Flagged %s for %s (%s).", r.Flag.Family, r.Flag.Kind, r.Flag.Label)
+			}),
+	}
+}
+
+func mint(ctx context.Context, c *Call, a tokenArgs) (substrate.Token, error) {
+	switch {
+	case a.Door && (a.Family != "" || a.Monitor):
+		return substrate.Token{}, substrate.Refuse(substrate.CodeInvalid, "a door token is always %s and no monitor; use --door alone", substrate.FamilyDoor)
+	case a.Door:
+		a.Family = substrate.FamilyDoor
+	case a.Family == "" && !a.Monitor:
+		return substrate.Token{}, substrate.Refuse(substrate.CodeInvalid, "token needs a FAMILY from ainarres.toml, or --monitor, or --door")
+	}
+	return c.Caller.Mint(ctx, substrate.TokenRequest{Family: a.Family, Monitor: a.Monitor, TTL: a.TTL.Std()})
+}

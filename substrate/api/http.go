@@ -1,0 +1,126 @@
+package api
+
+import (
+	"crypto/subtle"
+	"errors"
+	"io"
+	"log"
+	"net/http"
+	"strings"
+	"time"
+
+	"ainarres/substrate"
+)
+
+// How long a client may take, so that a slow or half-open one holds nothing for long.
+const (
+	headerPatience = 10 * time.Second
+	bodyPatience   = 30 * time.Second
+	idlePatience   = 2 * time.Minute
+)
+
+// Service answers POST /v1/VERB for one board.
+type Service struct {
+	Board    *substrate.Board
+	Site     Site
+	Registry Registry
+	// Launches is the supervisor, if this service is its own.
+	Launches Launches
+	// SeatSecret makes this the broker of an operator's seat: whoever presents it
+	// may call credential, and nothing else.
+	SeatSecret string
+}
+
+// NewServer returns an HTTP server with limits on slow clients.
+func NewServer(handler http.Handler) *http.Server {
+	return &http.Server{
+		Handler: handler, ReadHeaderTimeout: headerPatience, ReadTimeout: bodyPatience, IdleTimeout: idlePatience,
+		MaxHeaderBytes: 128 << 10, ErrorLog: log.New(io.Discard, "", 0),
+	}
+}
+
+// CallAs returns the surroundings for a caller's verbs on this service.
+func (s *Service) CallAs(caller *substrate.Caller) *Call {
+	return &Call{Caller: caller, Site: s.Site, Registry: s.Registry, Launches: s.Launches}
+}
+
+func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	out, err := s.answer(w, r)
+	status := httpStatus(codeOf(out, err))
+	header := w.Header()
+	header.Set("Content-Type", "application/json")
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Cache-Control", "no-store")
+	switch {
+	case r.Method != http.MethodPost:
+		header.Set("Allow", http.MethodPost)
+		status = http.StatusMethodNotAllowed
+	case status == http.StatusUnauthorized:
+		header.Set("WWW-Authenticate", "Bearer")
+	case status == http.StatusTooManyRequests:
+		header.Set("Retry-After", "60")
+	}
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(idlePatience))
+	w.WriteHeader(status)
+	_, _ = w.Write(encodeReply(out, err)) // the client has gone
+}
+
+func (s *Service) answer(w http.ResponseWriter, r *http.Request) (any, error) {
+	name, versioned := strings.CutPrefix(r.URL.Path, "/v1/")
+	if r.Method != http.MethodPost || !versioned {
+		return nil, substrate.Refuse(substrate.CodeInvalid, "a verb is called as POST /v1/VERB with a JSON body")
+	}
+	caller, err := s.identify(r, name)
+	if err != nil {
+		return nil, err
+	}
+	verb, err := s.Registry.remote(name)
+	if err != nil {
+		return nil, err
+	}
+	if r.ContentLength > MaxRequest {
+		return nil, errTooLarge()
+	}
+	data, err := io.ReadAll(http.MaxBytesReader(w, r.Body, MaxRequest))
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return nil, errTooLarge()
+	} else if err != nil {
+		return nil, substrate.Refuse(substrate.CodeInvalid, "the request's body did not arrive whole (%v); send it again", err)
+	}
+	// The body is in, and a verb may wait for as long as it was asked to.
+	_ = http.NewResponseController(w).SetReadDeadline(time.Time{})
+	return verb.callJSON(r.Context(), s.CallAs(caller), data)
+}
+
+func (s *Service) identify(r *http.Request, verb string) (*substrate.Caller, error) {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if token = strings.TrimSpace(token); !strings.EqualFold(scheme, "Bearer") {
+		token = ""
+	}
+	if verb == credentialVerb && s.SeatSecret != "" && subtle.ConstantTimeCompare([]byte(token), []byte(s.SeatSecret)) == 1 {
+		return s.Board.Owner()
+	}
+	return s.Board.Authenticate(token)
+}
+
+func httpStatus(code substrate.Code) int {
+	switch code {
+	case substrate.CodeOK, substrate.CodeEmptySweep, substrate.CodeEmpty:
+		return http.StatusOK
+	case substrate.CodeInvalid:
+		return http.StatusBadRequest
+	case substrate.CodeUnauthorized:
+		return http.StatusUnauthorized
+	case substrate.CodeForbidden, substrate.CodeNotEligible:
+		return http.StatusForbidden
+	case substrate.CodeNotFound:
+		return http.StatusNotFound
+	case substrate.CodeAlreadyHolding, substrate.CodeLeaseLost, substrate.CodeIllegalTransition:
+		return http.StatusConflict
+	case substrate.CodeTooLarge:
+		return http.StatusRequestEntityTooLarge
+	case substrate.CodeRateLimited:
+		return http.StatusTooManyRequests
+	}
+	return http.StatusInternalServerError
+}

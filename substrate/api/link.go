@@ -1,0 +1,172 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"ainarres/substrate"
+)
+
+// The environment of a command.
+const (
+	EnvBoard = "AINARRES_BOARD"
+	EnvURL   = "AINARRES_URL"
+	EnvToken = "AINARRES_TOKEN"
+	EnvTask  = "AINARRES_TASK"
+	EnvRole  = "AINARRES_ROLE"
+	// EnvSeat is the secret with which commands in the operator's seat ask for credentials.
+	EnvSeat = "AINARRES_SEAT"
+)
+
+// globals are the flags that every command takes.
+type globals struct {
+	JSON      bool   `json:"json" help:"print one JSON object"`
+	Board     string `json:"board" help:"use the board in this file, not the repository's" value:"FILE"`
+	Config    string `json:"config" help:"use this configuration, not ainarres.toml" value:"FILE"`
+	TokenFile string `json:"token_file" help:"act with the token in this file" value:"FILE"`
+}
+
+// link is a command's way to the board: its file, or a running service.
+type link struct {
+	registry Registry
+	terminal *Terminal
+	site     Site
+	service  *client // nil for the file
+	token    string
+	// hasToken keeps a token that is set but empty from falling back to the owner.
+	hasToken bool
+	seat     string
+	// asOperator makes a caller with no token the operator instead of the owner.
+	asOperator bool
+
+	mu         sync.Mutex
+	board      *substrate.Board
+	credential substrate.Token
+}
+
+func newLink(registry Registry, terminal *Terminal, g globals) (l *link, err error) {
+	l = &link{registry: registry, terminal: terminal, seat: os.Getenv(EnvSeat)}
+	if l.token, l.hasToken = os.LookupEnv(EnvToken); g.TokenFile != "" {
+		if l.token, err = readText(g.TokenFile, nil, "the token file"); err != nil {
+			return nil, err
+		}
+		l.hasToken = true
+	}
+	l.token = strings.TrimSpace(l.token)
+	if address := os.Getenv(EnvURL); address != "" && g.Board == "" {
+		l.service, err = dial(address)
+		return l, err
+	}
+	l.site, err = locate(cmp.Or(g.Board, os.Getenv(EnvBoard)), g.Config)
+	return l, err
+}
+
+func (l *link) close() error {
+	if l.board == nil {
+		return nil
+	}
+	return l.board.Close()
+}
+
+func (l *link) do(ctx context.Context, verb *Verb, in any) (any, error) {
+	call := &Call{Site: l.site, Registry: l.registry, Terminal: l.terminal, link: l}
+	switch {
+	case verb.Reach == Standalone:
+		return verb.call(ctx, call, in)
+	case l.service != nil && verb.Reach != Anywhere:
+		return nil, errLocal(verb)
+	case l.service == nil && l.site.Board == "":
+		return nil, substrate.Refuse(substrate.CodeInvalid, "this folder is not in a git repository; go to one, or name a board with --board FILE or %s", EnvBoard)
+	case verb.Reach == Beside && !l.hasToken:
+		return verb.call(ctx, call, in)
+	}
+	token, err := l.tokenFor(ctx, verb)
+	if err != nil {
+		return nil, err
+	}
+	if l.service != nil {
+		return l.service.send(ctx, verb, token, in)
+	}
+	if call.Caller, err = l.identify(ctx, token); err != nil {
+		return nil, err
+	}
+	if verb.Reach == Beside {
+		if err := cmp.Or(call.Caller.Check(ctx, verb.Who), l.close()); err != nil {
+			return nil, err
+		}
+		call.Caller, l.board = nil, nil
+	}
+	return verb.call(ctx, call, in)
+}
+
+func (l *link) identify(ctx context.Context, token string) (*substrate.Caller, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.board == nil {
+		board, err := substrate.Open(ctx, l.site.Board)
+		if err != nil {
+			return nil, err
+		}
+		l.board = board
+	}
+	if token == "" && !l.hasToken {
+		return l.board.Owner()
+	}
+	return l.board.Authenticate(token)
+}
+
+// tokenFor returns the user's token or, for an operator, a short one from the broker.
+func (l *link) tokenFor(ctx context.Context, verb *Verb) (string, error) {
+	inSeat := l.service != nil && l.seat != ""
+	if l.hasToken || !inSeat && !l.asOperator {
+		return l.token, nil
+	}
+	if verb.Name == credentialVerb {
+		return l.seat, nil
+	}
+	l.mu.Lock()
+	credential := l.credential
+	l.mu.Unlock()
+	if time.Until(credential.ExpiresAt) > time.Minute {
+		return credential.Token, nil
+	}
+	out, err := l.do(ctx, l.registry.Find(credentialVerb), &credentialArgs{})
+	if err != nil {
+		return "", err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.credential = *out.(*substrate.Token)
+	return l.credential.Token, nil
+}
+
+// readText reads a named file, or stdin for "-", up to the limit on a request.
+func readText(path string, stdin io.Reader, what string) (string, error) {
+	source := stdin
+	if path != "-" || stdin == nil {
+		file, err := os.Open(path)
+		if err != nil {
+			return "", substrate.Refuse(substrate.CodeInvalid, "%s cannot be read: %v; check the path", what, err)
+		}
+		defer file.Close()
+		source = file
+	}
+	data, err := io.ReadAll(io.LimitReader(source, MaxRequest+1))
+	if err != nil {
+		return "", substrate.Refuse(substrate.CodeInvalid, "%s cannot be read: %v; check the path", what, err)
+	}
+	if len(data) > MaxRequest {
+		return "", substrate.Refuse(substrate.CodeTooLarge, "%s is too large: a body or note may have 1 MiB, and a request 2 MiB; shorten it", what)
+	}
+	// Nop leaves bytes that are not UTF-8 as they are, to be refused rather than replaced.
+	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return string(data), err
+}

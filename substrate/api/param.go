@@ -1,0 +1,139 @@
+package api
+
+import (
+	"encoding"
+	"encoding/json"
+	"errors"
+	"math"
+	"reflect"
+	"strconv"
+	"strings"
+	"time"
+
+	"ainarres/substrate"
+)
+
+// Param is one argument of a verb: a field of its struct, with these tags.
+//
+//	json:"cache_read"   its key over HTTP and MCP; the flag is --cache-read
+//	flag:"out"          with json:"-", a flag that only the command line has
+//	help:"..."          one line
+//	value:"TEXT"        what the usage line calls a flag's value
+//	arg:"a,b"           any of: positional, required, stdin (JSON on standard
+//	                    input) and file (also offer --NAME-file)
+//	env:"NAME"          the command line's default
+//
+// A slice is a flag that repeats, or a last positional that takes the rest. A
+// pointer is nil if it was not given.
+type Param struct {
+	Key, Flag, Help, Value, Env       string
+	Positional, Required, Stdin, File bool
+	Type                              reflect.Type
+	index                             []int
+}
+
+// Params lists the verb's arguments. Key is empty for those of the command line alone.
+func (v *Verb) Params() (params []Param) {
+	for _, field := range reflect.VisibleFields(v.in) {
+		if field.Anonymous || !field.IsExported() {
+			continue
+		}
+		key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		p := Param{Key: key, Flag: strings.ReplaceAll(key, "_", "-"), Help: field.Tag.Get("help"), Value: field.Tag.Get("value"), Env: field.Tag.Get("env"), Type: field.Type, index: field.Index}
+		if key == "-" {
+			p.Key, p.Flag = "", field.Tag.Get("flag")
+		}
+		traits := field.Tag.Get("arg")
+		p.Positional, p.Required = strings.Contains(traits, "positional"), strings.Contains(traits, "required")
+		p.Stdin, p.File = strings.Contains(traits, "stdin"), strings.Contains(traits, "file")
+		params = append(params, p)
+	}
+	return params
+}
+
+func (p Param) field(arguments any) reflect.Value {
+	return reflect.ValueOf(arguments).Elem().FieldByIndex(p.index)
+}
+
+// name is how the command line writes the argument.
+func (p Param) name() string {
+	if p.Positional {
+		return strings.ToUpper(p.Flag)
+	}
+	return "--" + p.Flag
+}
+
+// set parses text into a field.
+func set(field reflect.Value, text string) error {
+	if parser, ok := field.Addr().Interface().(encoding.TextUnmarshaler); ok {
+		return parser.UnmarshalText([]byte(text))
+	}
+	switch field.Kind() {
+	case reflect.Pointer:
+		field.Set(reflect.New(field.Type().Elem()))
+		return set(field.Elem(), text)
+	case reflect.Slice:
+		field.Set(reflect.Append(field, reflect.Zero(field.Type().Elem())))
+		return set(field.Index(field.Len()-1), text)
+	case reflect.Int, reflect.Int64:
+		n, err := strconv.ParseInt(text, 10, 64)
+		if err != nil {
+			return errors.New("use a whole number")
+		}
+		field.SetInt(n)
+	case reflect.Float64:
+		x, err := strconv.ParseFloat(text, 64)
+		if err != nil || math.IsNaN(x) || math.IsInf(x, 0) {
+			return errors.New("use a number such as 0.25")
+		}
+		field.SetFloat(x)
+	default:
+		field.SetString(text)
+	}
+	return nil
+}
+
+// Duration is a length of time written as in 90s, 15m, 12h or 7d. In JSON it may
+// also be a number of seconds.
+type Duration time.Duration
+
+// Std converts to the standard type.
+func (d Duration) Std() time.Duration { return time.Duration(d) }
+
+// MarshalText writes what UnmarshalText reads.
+func (d Duration) MarshalText() ([]byte, error) { return []byte(d.Std().String()), nil }
+
+// UnmarshalText refuses a negative length.
+func (d *Duration) UnmarshalText(text []byte) error {
+	spelled, scale := strings.ToLower(string(text)), time.Duration(1)
+	if days, ok := strings.CutSuffix(spelled, "d"); ok {
+		spelled, scale = days+"h", 24
+	}
+	length, err := time.ParseDuration(spelled)
+	if err != nil || length < 0 || length > math.MaxInt64/scale {
+		return errors.New("use a length of time such as 90s, 15m, 12h or 7d")
+	}
+	*d = Duration(length * scale)
+	return nil
+}
+
+// UnmarshalJSON accepts a string or a number of seconds.
+func (d *Duration) UnmarshalJSON(data []byte) error {
+	var text string
+	if json.Unmarshal(data, &text) != nil {
+		text = string(data) + "s"
+	} else if text == "" {
+		return nil
+	}
+	return d.UnmarshalText([]byte(text))
+}
+
+// TaskArg is the TASK of a verb that must name one.
+type TaskArg struct {
+	Task substrate.Ref `json:"task" arg:"positional,required" help:"the task's number or UUID"`
+}
+
+// HeldArg is the TASK of a worker's verb.
+type HeldArg struct {
+	Task substrate.Ref `json:"task" arg:"positional" env:"AINARRES_TASK" help:"the task's number or UUID; by default the one you hold"`
+}

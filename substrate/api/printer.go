@@ -1,0 +1,123 @@
+package api
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"unicode"
+
+	"golang.org/x/term"
+)
+
+// Printer writes text for people. Control sequences in its arguments never reach
+// the terminal, so task text can be handed to it as it is.
+type Printer struct {
+	Out io.Writer
+	// Color is true on a terminal, unless NO_COLOR is set.
+	Color bool
+	// Width and Height are 0 unless Out is a terminal.
+	Width, Height int
+	err           error
+}
+
+// NewPrinter returns a printer that suits what out is.
+func NewPrinter(out io.Writer) *Printer {
+	p := &Printer{Out: out}
+	if file, ok := out.(*os.File); ok && os.Getenv("TERM") != "dumb" {
+		if width, height, err := term.GetSize(int(file.Fd())); err == nil {
+			p.Width, p.Height, p.Color = width, height, os.Getenv("NO_COLOR") == ""
+		}
+	}
+	return p
+}
+
+// Style is a colour or a weight.
+type Style string
+
+// The styles.
+const (
+	Bold   Style = "1"
+	Dim    Style = "2"
+	Red    Style = "31"
+	Green  Style = "32"
+	Yellow Style = "33"
+	Cyan   Style = "36"
+)
+
+// Painted is text that is already safe, and that Line writes as it is.
+type Painted string
+
+// Paint styles one line of text, if the printer has colour.
+func (p *Printer) Paint(style Style, text string) Painted {
+	if text = OneLine(text); p.Color && style != "" && text != "" {
+		return Painted("\x1b[" + string(style) + "m" + text + "\x1b[0m")
+	}
+	return Painted(text)
+}
+
+// Line writes one line. Each argument that is not Painted stays on that line.
+func (p *Printer) Line(format string, args ...any) {
+	safe := make([]any, len(args))
+	for i, arg := range args {
+		safe[i] = flattened{arg}
+	}
+	p.Raw([]byte(fmt.Sprintf(format, safe...) + "\n"))
+}
+
+// Block writes text of any number of lines, each after indent.
+func (p *Printer) Block(indent, text string) {
+	var block []byte
+	for line := range strings.Lines(strings.TrimRight(Clean(text), "\n")) {
+		block = append(append(block, indent...), line...)
+	}
+	if block != nil {
+		p.Raw(append(block, '\n'))
+	}
+}
+
+// Raw writes bytes that the caller has made safe. Err reports a failure.
+func (p *Printer) Raw(data []byte) {
+	if p.err == nil {
+		_, p.err = p.Out.Write(data)
+	}
+}
+
+// Err is the first error of a write.
+func (p *Printer) Err() error { return p.err }
+
+type flattened struct{ value any }
+
+func (f flattened) Format(state fmt.State, verb rune) {
+	text := fmt.Sprintf(fmt.FormatString(state, verb), f.value)
+	if _, safe := f.value.(Painted); !safe {
+		text = OneLine(text)
+	}
+	_, _ = io.WriteString(state, text) // into fmt's own buffer
+}
+
+// Clean replaces each character that could drive a terminal, or reorder what it
+// shows, with U+FFFD. Line ends and tabs stay.
+func Clean(text string) string {
+	return strings.Map(func(r rune) rune {
+		switch {
+		case r == '\n' || r == '\t':
+			return r
+		case r == '\r':
+			return '\n'
+		case unicode.IsControl(r), r >= 0x202a && r <= 0x202e, r >= 0x2066 && r <= 0x2069:
+			return unicode.ReplacementChar
+		}
+		return r
+	}, strings.ReplaceAll(text, "\r\n", "\n"))
+}
+
+// OneLine is Clean with line ends and tabs as spaces.
+func OneLine(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '\n' || r == '\t' {
+			return ' '
+		}
+		return r
+	}, Clean(text))
+}

@@ -1,0 +1,174 @@
+package api
+
+import (
+	"context"
+
+	"ainarres/substrate"
+)
+
+type claimArgs struct {
+	Lane string   `json:"lane" help:"claim only in this lane" value:"LANE"`
+	Wait Duration `json:"wait" help:"wait this long for a task, such as 30s" value:"D"`
+}
+
+type advanceArgs struct {
+	HeldArg
+	Note   string `json:"note" arg:"file" help:"what was done" value:"TEXT"`
+	Commit string `json:"commit" help:"the change, if you made it in a checkout of your own" value:"SHA"`
+}
+
+type reasonArgs struct {
+	HeldArg
+	Reason string `json:"reason" arg:"required,file" help:"what the next reader needs to know" value:"TEXT"`
+}
+
+type releaseArgs struct {
+	HeldArg
+	Reason string `json:"reason" help:"why" value:"TEXT"`
+}
+
+type progressArgs struct {
+	HeldArg
+	Note string `json:"note" arg:"positional,required" help:"where the work stands"`
+}
+
+type refusedArgs struct {
+	Program string `json:"program" arg:"positional,required" help:"the program that was not run"`
+}
+
+type child struct {
+	Title string `json:"title" arg:"required"`
+	Body  string `json:"body"`
+	Check string `json:"check" help:"a command that proves this child done"`
+	After []int  `json:"after" help:"the indexes, from 0, of children that must be done first"`
+}
+
+type splitArgs struct {
+	HeldArg
+	Children []child `json:"children" arg:"stdin" help:"an array of objects with title, body, check and after (indexes from 0)"`
+}
+
+type splitReply struct {
+	Task     substrate.Task   `json:"task"`
+	Children []substrate.Task `json:"children"`
+}
+
+type spendArgs struct {
+	HeldArg
+	Input      int64    `json:"input" help:"fresh input tokens, without those of the cache" value:"N"`
+	CacheRead  int64    `json:"cache_read" help:"tokens read from the cache" value:"N"`
+	CacheWrite int64    `json:"cache_write" help:"tokens written to the cache" value:"N"`
+	Output     int64    `json:"output" help:"output tokens" value:"N"`
+	USD        *float64 `json:"usd" help:"the cost in dollars, if known" value:"X"`
+}
+
+type spendReply struct {
+	// BookedOn is the task's number, or 0 for an empty sweep.
+	BookedOn int64 `json:"booked_on"`
+}
+
+func (r spendReply) Code() substrate.Code {
+	if r.BookedOn == 0 {
+		return substrate.CodeEmptySweep
+	}
+	return substrate.CodeOK
+}
+
+// verdict records a verdict. For a launched worker the supervisor first makes its
+// change safe, so no verdict ever names work that could still be lost.
+func (c *Call) verdict(ctx context.Context, v substrate.Verdict, final bool, record func(context.Context, substrate.Verdict) (substrate.Task, error)) (task substrate.Task, err error) {
+	claim := c.Caller.Launch()
+	if claim == 0 || c.Launches == nil {
+		return record(ctx, v)
+	}
+	err = c.Launches.Verdict(ctx, claim, final, func(change *substrate.Handoff) (err error) {
+		v.Handoff = change
+		task, err = record(ctx, v)
+		return err
+	})
+	return task, err
+}
+
+func workerVerbs() Registry {
+	worker := func(name, summary string, examples ...string) Verb {
+		return Verb{Name: name, Group: GroupWorkers, Who: substrate.Workers, Summary: summary, Examples: examples}
+	}
+	return Registry{
+		Define(worker("claim", "Take the next task that you may do", "ainarres claim --wait 1m --json"),
+			func(ctx context.Context, c *Call, a claimArgs) (substrate.Claimed, error) {
+				return c.Caller.Claim(ctx, a.Lane, a.Wait.Std())
+			}, printClaimed),
+		onTask(worker("advance", "Deliver the task to its next stage", `ainarres advance --note "Added the test too"`, `ainarres advance --commit "$(git rev-parse HEAD)"`),
+			func(ctx context.Context, c *Call, a advanceArgs) (substrate.Task, error) {
+				return c.verdict(ctx, substrate.Verdict{Task: a.Task, Note: a.Note, Commit: a.Commit}, true, c.Caller.Advance)
+			}),
+		onTask(worker("reject", "Send the task back, saying what must change", `ainarres reject --reason "pager.go:41 still skips the last page"`),
+			func(ctx context.Context, c *Call, a reasonArgs) (substrate.Task, error) {
+				return c.Caller.Reject(ctx, substrate.Verdict{Task: a.Task, Note: a.Reason})
+			}),
+		onTask(worker("block", "Stop the task until a person answers", `ainarres block --reason "Should old links keep working?"`),
+			func(ctx context.Context, c *Call, a reasonArgs) (substrate.Task, error) {
+				return c.verdict(ctx, substrate.Verdict{Task: a.Task, Note: a.Reason}, false, c.Caller.Block)
+			}),
+		onTask(worker("release", "Give the task back unfinished; it counts as a failed attempt", `ainarres release --reason "Could not reproduce it"`),
+			func(ctx context.Context, c *Call, a releaseArgs) (substrate.Task, error) {
+				return c.verdict(ctx, substrate.Verdict{Task: a.Task, Note: a.Reason}, false, c.Caller.Release)
+			}),
+		onTask(worker("progress", "Note progress and renew the lease", `ainarres progress "The parser is done; tests next"`),
+			func(ctx context.Context, c *Call, a progressArgs) (substrate.Task, error) {
+				return c.Caller.Progress(ctx, a.Task, a.Note)
+			}),
+		onTask(worker("heartbeat", "Renew the lease", "ainarres heartbeat"),
+			func(ctx context.Context, c *Call, a HeldArg) (substrate.Task, error) {
+				return c.Caller.Heartbeat(ctx, a.Task)
+			}),
+		Define(worker("split", "Split the task into children, all or nothing", `echo '[{"title":"Parser"},{"title":"Command","after":[0]}]' | ainarres split`), split,
+			func(p *Printer, _ splitArgs, r splitReply) {
+				for _, task := range append(r.Children, r.Task) {
+					printTask(p, task)
+				}
+			}),
+		Define(worker("spend", "Book token usage on your claim", "ainarres spend --input 1230 --cache-read 6000 --output 114 --usd 0.01"),
+			func(ctx context.Context, c *Call, a spendArgs) (spendReply, error) {
+				task, err := c.Caller.Spend(ctx, a.Task, substrate.Usage{Input: a.Input, CacheRead: a.CacheRead, CacheWrite: a.CacheWrite, Output: a.Output, USD: a.USD})
+				return spendReply{task}, err
+			}, func(p *Printer, _ spendArgs, r spendReply) {
+				if r.BookedOn == 0 {
+					p.Line("Kept as an empty sweep: this worker has no claim to book it on.")
+				} else {
+					p.Line("Booked on #%d.", r.BookedOn)
+				}
+			}),
+		onTask(Verb{Name: "refused", Who: substrate.Workers, Summary: "Record that the command guard refused a program"},
+			func(ctx context.Context, c *Call, a refusedArgs) (substrate.Task, error) {
+				return c.Caller.Refused(ctx, "", a.Program)
+			}),
+	}
+}
+
+func split(ctx context.Context, c *Call, a splitArgs) (splitReply, error) {
+	drafts := make([]substrate.Draft, len(a.Children))
+	for i, child := range a.Children {
+		drafts[i] = substrate.Draft{Title: child.Title, Body: child.Body, Check: child.Check, After: child.After}
+	}
+	parent, children, err := c.Caller.Split(ctx, a.Task, drafts)
+	return splitReply{parent, children}, err
+}
+
+func printClaimed(p *Printer, _ claimArgs, claimed substrate.Claimed) {
+	k := claimed.Task
+	printTask(p, k)
+	p.Block("  ", k.Body)
+	if k.Commit != "" {
+		p.Line("  commit: %s", k.Commit)
+	}
+	if k.Check != "" {
+		p.Block("  check: ", k.Check)
+	}
+	for _, e := range k.History {
+		if e.Note != "" {
+			p.Line("  %s by %s at %s:", e.Kind, e.Family, e.Stage)
+			p.Block("    ", e.Note)
+		}
+	}
+}

@@ -1,0 +1,139 @@
+package substrate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+const (
+	stampLayout   = "20060102T150405.000Z"
+	keptSnapshots = 5
+)
+
+// Backup writes a consistent copy of the board to a new file. Writers carry on.
+func (c *Caller) Backup(ctx context.Context, path string) error {
+	if err := c.Check(ctx, OwnerOnly); err != nil {
+		return err
+	}
+	if _, err := os.Lstat(path); err == nil {
+		return Refuse(CodeInvalid, "%s exists; name a new file for the backup", path)
+	}
+	return withConn(c.board.files.Board, func(t *tx) error { return t.copyTo(path) })
+}
+
+// copyTo must run outside a transaction.
+func (t *tx) copyTo(path string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	draft, err := os.CreateTemp(filepath.Dir(path), ".copy-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft.Name())
+	if err := draft.Close(); err != nil {
+		return err
+	}
+	// VACUUM INTO does not flush its output.
+	if err := errors.Join(t.run("VACUUM INTO ?", draft.Name()), syncPath(draft.Name())); err != nil {
+		return fmt.Errorf("copy the board to %s: %w", path, err)
+	}
+	return place(draft.Name(), path)
+}
+
+// Snapshot backs up a board that is intact, and keeps its latest few snapshots.
+func (s *Supervisor) Snapshot(ctx context.Context) error {
+	b := s.board
+	if err := b.read(ctx, (*tx).verify); err != nil {
+		return err
+	}
+	suffix := "-" + b.id[:8] + ".db"
+	path := filepath.Join(b.files.Snapshots, b.clock().UTC().Format(stampLayout)+suffix)
+	if err := withConn(b.files.Board, func(t *tx) error { return t.copyTo(path) }); err != nil {
+		return err
+	}
+	// The snapshots of a board that this one replaced may be all that is left of it.
+	own := slices.DeleteFunc(b.files.ListSnapshots(), func(path string) bool { return !strings.HasSuffix(path, suffix) })
+	return removeAll(own[:max(0, len(own)-keptSnapshots)])
+}
+
+// ListSnapshots returns the automatic snapshots, oldest first.
+func (f Files) ListSnapshots() []string {
+	names, _ := fs.Glob(os.DirFS(f.Snapshots), "2*.db") // the pattern is valid
+	for i, name := range names {
+		names[i] = filepath.Join(f.Snapshots, name)
+	}
+	return names
+}
+
+// Restore replaces the board at path with a backup. What was there is moved into
+// the snapshots folder, under the returned name.
+func Restore(ctx context.Context, path, backup string) (setAside string, err error) {
+	b, err := newBoard(path, nil)
+	if err != nil {
+		return "", err
+	}
+	if presence := b.files.Presence(b.Now()); presence.Running() {
+		return "", Refuse(CodeForbidden, "a supervisor (pid %d) is using the board; run `ainarres stop` or end it, then restore", presence.PID)
+	}
+	staged := filepath.Join(b.files.Snapshots, "restoring.tmp")
+	defer os.Remove(staged)
+	if err := stage(backup, staged); err != nil {
+		return "", err
+	}
+	if _, err := os.Stat(b.files.Board); err == nil {
+		setAside = filepath.Join(b.files.Snapshots, "replaced-"+b.Now().Format(stampLayout)+".bak")
+		for i, to := range FilesOf(setAside).database() {
+			if err := os.Rename(b.files.database()[i], to); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return "", err
+			}
+		}
+	}
+	if err := b.install(func(path string) error { return os.Rename(staged, path) }); err != nil {
+		return setAside, err
+	}
+	if b, err = Open(ctx, path); err != nil {
+		return setAside, err
+	}
+	defer b.Close()
+	if _, err := b.readSeed(); err != nil {
+		if err := b.rekey(ctx); err != nil {
+			return setAside, err
+		}
+	}
+	return setAside, b.owner().write(ctx, OwnerOnly, func(t *tx) error {
+		t.logAct(ActRestore, backup)
+		return nil
+	})
+}
+
+// stage copies a backup that proves to be a whole board.
+func stage(backup, staged string) error {
+	source, err := newBoard(backup, nil)
+	if err != nil {
+		return err
+	}
+	if source.file, err = os.Stat(source.files.Board); err != nil {
+		return Refuse(CodeInvalid, "the backup cannot be read (%v); name one made by `ainarres backup`", err)
+	}
+	_, err = source.connectWriter()
+	defer source.Close()
+	if err == nil {
+		err = source.writer.conn.attempt(func(t *tx) error {
+			if damage := t.damage(true); damage != "" {
+				return errors.New(damage)
+			}
+			return t.copyTo(staged)
+		})
+	}
+	if err != nil {
+		return Refuse(CodeInvalid, "%s cannot be restored, so nothing was changed: %v", backup, err)
+	}
+	return withConn(staged, func(t *tx) error { return t.run("PRAGMA journal_mode = WAL") })
+}

@@ -1,0 +1,168 @@
+// Package substrate is the task board: one SQLite file, and every rule about it.
+//
+// Open a [Board], become a [Caller] with [Board.Owner] or [Board.Authenticate],
+// and call verbs on the caller. Each verb is one transaction with its event, and
+// once it returns it survives a crash or a power loss. Any number of goroutines
+// and processes may share a board. A refusal is an [*Error] and changes nothing.
+//
+// No rule chooses who gets a task. A claim returns the highest-priority, oldest
+// task whose features the caller holds.
+package substrate
+
+import (
+	"context"
+	"crypto/ed25519"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+)
+
+// Board is an open board. It is safe for concurrent use.
+type Board struct {
+	files Files
+	clock func() time.Time
+	steps []string // the migrations; a test may add one
+
+	id        string
+	publicKey ed25519.PublicKey
+	keyHash   []byte
+	file      fs.FileInfo // as found at open, to notice a swap
+
+	mark    *mark
+	writer  writer
+	readers readers
+	waker   waker
+
+	mu       sync.Mutex
+	key      ed25519.PrivateKey
+	verified map[string]*Caller
+}
+
+// Files names a board's file and its companions.
+type Files struct {
+	Board string
+	// Key holds the signing key. Whoever can read it is the owner.
+	Key string
+	// Mark witnesses how far the history reached, queues writers and wakes waiters.
+	Mark string
+	// Run is a folder for the supervisor's lock, heartbeat and working files.
+	Run string
+	// Logs is a folder for transcripts.
+	Logs string
+	// Snapshots is a folder of automatic backups.
+	Snapshots string
+}
+
+// FilesOf returns the files of the board at an absolute path.
+func FilesOf(path string) Files {
+	stem := strings.TrimSuffix(path, ".db")
+	return Files{Board: path, Key: stem + ".key", Mark: stem + ".mark", Run: stem + ".run", Logs: stem + ".logs", Snapshots: stem + ".snapshots"}
+}
+
+// All lists every path of the board, SQLite's own included.
+func (f Files) All() []string {
+	return append(f.database(), f.Key, f.Mark, f.Run, f.Logs, f.Snapshots)
+}
+
+func (f Files) database() []string { return []string{f.Board, f.Board + "-wal", f.Board + "-shm"} }
+
+// An Option adjusts a board as it opens.
+type Option func(*Board)
+
+// WithClock replaces the clock that leases, tokens and suspensions run on.
+func WithClock(now func() time.Time) Option { return func(b *Board) { b.clock = now } }
+
+func newBoard(path string, options []Option) (*Board, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	// Every name of one file must lead to the same companions.
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	b := &Board{files: FilesOf(path), clock: time.Now, steps: migrations(), verified: map[string]*Caller{}}
+	b.writer.turn = make(chan struct{}, 1)
+	b.readers.slots = make(chan struct{}, maxReaders)
+	for _, option := range options {
+		option(b)
+	}
+	return b, nil
+}
+
+// Open opens an existing board, migrating an older format after a backup.
+func Open(ctx context.Context, path string, options ...Option) (*Board, error) {
+	b, err := newBoard(path, options)
+	if err != nil {
+		return nil, err
+	}
+	if err := b.open(ctx); err != nil {
+		return nil, errors.Join(err, b.Close())
+	}
+	return b, nil
+}
+
+func (b *Board) open(ctx context.Context) error {
+	var err error
+	_, known := readMarkFile(b.files.Mark)
+	b.file, err = os.Stat(b.files.Board)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && known:
+		return b.wiped("its file was deleted")
+	case errors.Is(err, fs.ErrNotExist):
+		return Refuse(CodeInvalid, "there is no board at %s; run `ainarres init` to create one", b.files.Board)
+	case err != nil:
+		return err
+	}
+	format, err := b.connectWriter()
+	if errors.Is(err, errNotABoard) && known {
+		return b.wiped("its file was emptied or replaced by something else")
+	}
+	if err != nil {
+		return b.explain(err)
+	}
+	if b.mark, err = openMark(b.files.Mark); err != nil {
+		return err
+	}
+	if format < len(b.steps) {
+		if err := b.migrate(ctx); err != nil {
+			return err
+		}
+	}
+	return b.explain(b.writer.conn.attempt(func(t *tx) error {
+		if !t.scan([]any{&b.id, (*[]byte)(&b.publicKey), &b.keyHash}, `SELECT id, public_key, key_hash FROM board`) {
+			return b.wiped("its rows vanished")
+		}
+		return nil
+	}))
+}
+
+// Close releases the board. Calls must have returned.
+func (b *Board) Close() error {
+	b.waker.close()
+	err := b.readers.close()
+	if b.writer.conn != nil {
+		err = errors.Join(err, b.writer.conn.close())
+	}
+	if b.mark != nil {
+		err = errors.Join(err, b.mark.Close())
+	}
+	return err
+}
+
+// Files returns where the board lives.
+func (b *Board) Files() Files { return b.files }
+
+// ID is the board's UUID. Tokens are good only on the board that they name.
+func (b *Board) ID() string { return b.id }
+
+// Now reads the board's clock.
+func (b *Board) Now() time.Time { return b.clock().UTC().Truncate(time.Millisecond) }
+
+func (b *Board) wiped(cause string) error {
+	return Refuse(CodeWiped, "the board %s is wiped or damaged: %s. Run `ainarres restore` to go back to its latest snapshot, or delete the file and run `ainarres init` to start again", b.files.Board, cause)
+}

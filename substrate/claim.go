@@ -1,0 +1,199 @@
+package substrate
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+)
+
+// Outcome is how a claim ended. It is empty while the claim is open.
+type Outcome string
+
+// The outcomes.
+const (
+	// OutcomeDelivered is a verdict that moved the task: advance, reject or split.
+	OutcomeDelivered Outcome = "delivered"
+	OutcomeBlocked   Outcome = "blocked"
+	OutcomeReleased  Outcome = "released"
+	OutcomeLapsed    Outcome = "lapsed"
+	OutcomeFailed    Outcome = "failed"
+	// OutcomeInterrupted is nobody's fault: a backend's, a stop or a crash.
+	OutcomeInterrupted Outcome = "interrupted"
+	OutcomeCancelled   Outcome = "cancelled"
+)
+
+// Claim is one worker's hold on one task at one stage.
+type Claim struct {
+	ID     int64  `json:"id"`
+	Task   int64  `json:"task"`
+	Worker string `json:"worker"`
+	Family string `json:"family"`
+	Role   string `json:"role"`
+	Stage  string `json:"stage"`
+	// Supervised is true if the supervisor made the claim.
+	Supervised bool      `json:"supervised"`
+	StartedAt  time.Time `json:"started_at"`
+	// WorkedAt is the last sign of work. A heartbeat is none.
+	WorkedAt   time.Time `json:"worked_at"`
+	LeaseUntil time.Time `json:"lease_until"`
+	EndedAt    time.Time `json:"ended_at,omitzero"`
+	Outcome    Outcome   `json:"outcome,omitempty"`
+	// Booked is true once the claim has spend.
+	Booked bool `json:"-"`
+}
+
+// Open reports whether the claim has not ended.
+func (c Claim) Open() bool { return c.Outcome == "" }
+
+const selectClaims = `SELECT id, task_id, worker, family, role, stage, supervised, started_at, worked_at, lease_until, ended_at, outcome, booked FROM claims WHERE `
+
+func (c *Claim) columns() []any {
+	return []any{
+		&c.ID, &c.Task, &c.Worker, &c.Family, &c.Role, &c.Stage, &c.Supervised,
+		(*instant)(&c.StartedAt), (*instant)(&c.WorkedAt), (*instant)(&c.LeaseUntil), (*instant)(&c.EndedAt), (*string)(&c.Outcome), &c.Booked,
+	}
+}
+
+func (t *tx) claims(where string, args ...any) []Claim {
+	return all(t, (*Claim).columns, selectClaims+where, args...)
+}
+
+func (t *tx) findClaim(where string, args ...any) (claim Claim, found bool) {
+	found = t.scan(claim.columns(), selectClaims+where, args...)
+	return claim, found
+}
+
+// latestClaim is the caller's open claim if it has one, as a worker holds one at a time.
+func (t *tx) latestClaim() (Claim, bool) {
+	return t.findClaim(`worker = ? ORDER BY id DESC LIMIT 1`, t.caller.grant.ID)
+}
+
+func (t *tx) openClaim(k *task) (Claim, bool) {
+	if k.State != StateHeld {
+		return Claim{}, false
+	}
+	return t.findClaim(`id = (SELECT max(claim_id) FROM events WHERE task_id = ?)`, k.Number)
+}
+
+// Claimed is a task that the caller now holds.
+type Claimed struct {
+	// Task includes its history.
+	Task  Task  `json:"task"`
+	Claim Claim `json:"claim"`
+	Stage Stage `json:"-"`
+	// Approved is true if the owner approved the task's present commit.
+	Approved bool `json:"-"`
+}
+
+// Claim takes the highest-priority, oldest task that the caller is eligible for,
+// in the named lane or in any. If there is none it waits up to wait for one, and
+// then refuses with CodeEmpty.
+func (c *Caller) Claim(ctx context.Context, lane string, wait time.Duration) (claimed Claimed, err error) {
+	if stopped := c.board.await(ctx, wait, func() (bool, time.Time) {
+		var empty error
+		var again time.Time
+		// Finding nothing must not undo the lapses that the search recorded.
+		err = c.write(ctx, Workers, func(t *tx) error {
+			if err := t.prepareToClaim(lane); err != nil {
+				return err
+			}
+			if k := t.next(lane); k != nil {
+				claimed, empty = t.take(k), nil
+			} else {
+				empty, again = t.whyEmpty(), t.nextChange()
+			}
+			return nil
+		})
+		err = cmp.Or(err, empty)
+		return CodeOf(err) != CodeEmpty, again
+	}); stopped != nil || err != nil {
+		return Claimed{}, cmp.Or(stopped, err)
+	}
+	return claimed, nil
+}
+
+func (t *tx) prepareToClaim(lane string) error {
+	if lane != "" {
+		if _, err := t.lane(lane); err != nil {
+			return err
+		}
+	}
+	own, ok := t.latestClaim()
+	holding := ok && own.Open()
+	switch {
+	case holding && !t.lapsed(own):
+		return Refuse(CodeAlreadyHolding, "this worker already holds task %d; advance, reject, block or release it first", own.Task)
+	case t.caller.Launch() != 0:
+		return Refuse(CodeForbidden, "a launched worker's token is good for one claim; exit, and the supervisor will start another worker")
+	case holding:
+		t.lapse(own, t.task(own.Task))
+	}
+	// A lease that has run out stays its holder's until someone could take it.
+	for _, claim := range t.lapsedClaims() {
+		if k := t.task(claim.Task); t.wants(t.queue(k.queue), lane) {
+			t.lapse(claim, k)
+		}
+	}
+	return nil
+}
+
+func (t *tx) wants(q *queue, lane string) bool {
+	return (lane == "" || q.lane == lane) && t.mayClaim(t.caller, q)
+}
+
+// next returns the best of the first tasks of the queues that the caller may claim from.
+func (t *tx) next(lane string) *task {
+	var best, bestPriority int64
+	for _, q := range t.queues {
+		var number, priority int64
+		if q.Ready > 0 && t.wants(q, lane) &&
+			t.scan([]any{&number, &priority}, `SELECT id, priority FROM tasks WHERE state = 'ready' AND queue = ? ORDER BY priority DESC, id LIMIT 1`, q.id) &&
+			(best == 0 || priority > bestPriority || priority == bestPriority && number < best) {
+			best, bestPriority = number, priority
+		}
+	}
+	if best == 0 {
+		return nil
+	}
+	return t.task(best)
+}
+
+func (t *tx) take(k *task) Claimed {
+	c, stage := t.caller, t.stageOf(k)
+	claim := Claim{
+		Task: k.Number, Worker: c.grant.ID, Family: c.Family(), Role: stage.Role, Stage: k.Stage, Supervised: c.supervised,
+		StartedAt: t.now, WorkedAt: t.now, LeaseUntil: t.now.Add(t.lease(stage)),
+	}
+	claim.ID = t.exec(`INSERT INTO claims (task_id, worker, family, role, stage, supervised, started_at, worked_at, lease_until) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		claim.Task, claim.Worker, claim.Family, claim.Role, claim.Stage, claim.Supervised, stored(t.now), stored(t.now), stored(claim.LeaseUntil))
+	t.expectLapse(claim)
+	t.recordOf(claim.Family, claim.Role).countClaim(claim)
+	k.State, k.Holder = StateHeld, claim.Family
+	t.save(k)
+	t.record(k, Event{Kind: EventClaimed, Claim: claim.ID})
+	k.History = t.history(k.Number)
+	return Claimed{Task: k.Task, Claim: claim, Stage: stage, Approved: k.Commit != "" && k.trail.Approved == k.Commit}
+}
+
+func (t *tx) endClaim(claim *Claim, outcome Outcome) {
+	claim.EndedAt, claim.Outcome = t.now, outcome
+	t.exec(`UPDATE claims SET ended_at = ?, outcome = ? WHERE id = ?`, stored(t.now), string(outcome), claim.ID)
+	t.recordOf(claim.Family, claim.Role).countEnd(*claim)
+}
+
+func (t *tx) whyEmpty() error {
+	c := t.caller
+	for _, feature := range t.families[c.Family()].grants {
+		if s := t.standings[tenure{c.Family(), feature}]; s.withheld(t.now) {
+			return Refuse(CodeEmpty, "nothing to claim: %s", s.notice().Text)
+		}
+	}
+	hint := "try again, or use --wait"
+	if c.Kind() == KindOwner {
+		hint = "the owner claims only what is held for people; to work as a family, use a token from `ainarres token FAMILY`"
+	} else if _, declared := t.families[c.Family()]; !declared {
+		hint = "the family is no longer in ainarres.toml"
+	}
+	return &Error{CodeEmpty, fmt.Sprintf("nothing is ready for %s; %s", c.Family(), hint)}
+}

@@ -1,0 +1,113 @@
+package substrate
+
+import (
+	"context"
+	"time"
+)
+
+// EventKind says what happened to a task.
+type EventKind string
+
+// The kinds of event.
+const (
+	EventAdded     EventKind = "added"
+	EventRequested EventKind = "requested"
+	EventBriefed   EventKind = "briefed"
+	EventEdited    EventKind = "edited"
+	EventCancelled EventKind = "cancelled"
+	EventUnblocked EventKind = "unblocked"
+	EventApproved  EventKind = "approved"
+	EventReverted  EventKind = "reverted"
+	EventClaimed   EventKind = "claimed"
+	EventProgress  EventKind = "progress"
+	EventAdvanced  EventKind = "advanced"
+	EventRejected  EventKind = "rejected"
+	EventSplit     EventKind = "split"
+	EventReleased  EventKind = "released"
+	EventBlocked   EventKind = "blocked"
+	EventLapsed    EventKind = "lapsed"
+	// EventFailed is a launch that timed out or ended with no verdict.
+	EventFailed EventKind = "failed"
+	// EventInterrupted is a claim that ended through nobody's fault.
+	EventInterrupted EventKind = "interrupted"
+	EventConflict    EventKind = "conflict"
+	EventEscalated   EventKind = "escalated"
+	// EventDeferred is a landing that waits for the owner's files to move.
+	EventDeferred EventKind = "deferred"
+	// EventRefused is a program that the command guard did not let a worker run.
+	EventRefused EventKind = "refused"
+)
+
+// Event is one entry in a task's history.
+type Event struct {
+	Seq    int64     `json:"seq"`
+	At     time.Time `json:"at"`
+	Task   int64     `json:"task"`
+	Kind   EventKind `json:"kind"`
+	Family string    `json:"family"`
+	Note   string    `json:"note"`
+	// Stage is where the task was when this happened.
+	Stage  string `json:"stage"`
+	Claim  int64  `json:"claim,omitempty"`
+	Commit string `json:"commit,omitempty"`
+}
+
+// record appends an event. It is the caller's act unless it names another family.
+func (t *tx) record(k *task, e Event) {
+	var token string
+	if e.Family == "" {
+		e.Family = t.caller.Family()
+		token, t.token = t.token, ""
+	}
+	t.lastEvent = t.exec(`INSERT INTO events (at, task_id, kind, family, stage, claim_id, commit_id, token, note) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		stored(t.now), k.Number, string(e.Kind), e.Family, k.Stage, e.Claim, e.Commit, orNull(token), e.Note)
+}
+
+func (t *tx) events(rest string, args ...any) []Event {
+	return all(t, func(e *Event) []any {
+		return []any{&e.Seq, (*instant)(&e.At), &e.Task, (*string)(&e.Kind), &e.Family, &e.Stage, &e.Claim, &e.Commit, &e.Note}
+	}, `SELECT seq, at, task_id, kind, family, stage, claim_id, commit_id, note FROM events `+rest, args...)
+}
+
+func (t *tx) history(number int64) []Event { return t.events(`WHERE task_id = ? ORDER BY seq`, number) }
+
+// LogQuery selects events.
+type LogQuery struct {
+	// Task is empty for the whole board.
+	Task Ref
+	// After skips events up to this Seq.
+	After int64
+	// Last keeps only that many of the newest; 0 keeps all.
+	Last int
+	// Wait is how long to wait if there are none yet.
+	Wait time.Duration
+}
+
+// Log returns events, oldest first.
+func (c *Caller) Log(ctx context.Context, q LogQuery) (events []Event, err error) {
+	view := func(t *tx) ([]Event, error) {
+		if q.Task == "" {
+			after := q.After
+			if q.Last > 0 {
+				after = max(after, t.lastEvent-int64(q.Last))
+			}
+			return t.events(`WHERE seq > ? ORDER BY seq`, after), nil
+		}
+		k, err := t.resolve(q.Task)
+		if err != nil {
+			return nil, err
+		}
+		events := t.events(`WHERE task_id = ? AND seq > ? ORDER BY seq`, k.Number, q.After)
+		if q.Last > 0 {
+			events = events[max(0, len(events)-q.Last):]
+		}
+		return events, nil
+	}
+	if stopped := c.board.await(ctx, q.Wait, func() (bool, time.Time) {
+		events, err = reading(ctx, c, Readers, view)
+		return err != nil || len(events) > 0, time.Time{}
+	}); stopped != nil {
+		return nil, stopped
+	}
+	return events, err
+}

@@ -1,0 +1,197 @@
+package substrate
+
+import (
+	"context"
+	"embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/google/uuid"
+	"modernc.org/sqlite"
+	codes "modernc.org/sqlite/lib"
+)
+
+// applicationID is "AINR" in the file's header.
+const applicationID = 0x41494e52
+
+//go:embed migrations/*.sql
+var migrationFiles embed.FS
+
+var errNotABoard = errors.New("not a board")
+
+// migrations returns the scripts in order. Format N is the result of the first N.
+func migrations() []string {
+	names, _ := fs.Glob(migrationFiles, "migrations/*.sql") // the pattern is valid
+	scripts := make([]string, len(names))
+	for i, name := range names {
+		script, _ := migrationFiles.ReadFile(name) // embedded, so it is there
+		scripts[i] = string(script)
+	}
+	return scripts
+}
+
+// connectWriter opens the writing connection and returns the file's format. It
+// leaves a file that is not ours untouched.
+func (b *Board) connectWriter() (format int, err error) {
+	var application int64
+	if b.writer.conn, err = connect(b.files.Board); err == nil {
+		err = b.writer.conn.attempt(func(t *tx) error {
+			application, format = t.number("PRAGMA application_id"), int(t.number("PRAGMA user_version"))
+			return nil
+		})
+	}
+	cause, _ := errors.AsType[*sqlite.Error](err)
+	switch {
+	case b.file.IsDir(), err == nil && application != applicationID, cause != nil && cause.Code() == codes.SQLITE_NOTADB:
+		return 0, notABoard{b.files.Board}
+	case err == nil && format > len(b.steps):
+		return 0, Refuse(CodeInvalid, "the board %s has format %d, which is newer than this ainarres (format %d); upgrade ainarres", b.files.Board, format, len(b.steps))
+	}
+	return format, err
+}
+
+type notABoard struct{ path string }
+
+func (e notABoard) Error() string {
+	return e.path + " is not an Ainarres board; name another file with --board"
+}
+
+func (e notABoard) Unwrap() []error { return []error{errNotABoard, &Error{CodeInvalid, e.Error()}} }
+
+// migrate backs the board up and brings it to the current format, all or nothing.
+func (b *Board) migrate(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return b.explain(b.mark.locked(func() error {
+		return b.writer.conn.attempt(func(t *tx) error {
+			format := int(t.number("PRAGMA user_version"))
+			if format >= len(b.steps) {
+				return nil // another process was first
+			}
+			backup := filepath.Join(b.files.Snapshots, fmt.Sprintf("format-%d-%s.bak", format, b.Now().Format(stampLayout)))
+			if err := t.copyTo(backup); err != nil {
+				return fmt.Errorf("back up before migrating: %w", err)
+			}
+			t.exec("BEGIN IMMEDIATE")
+			t.upgrade(b.steps, format)
+			t.exec("COMMIT")
+			return nil
+		})
+	}))
+}
+
+func (t *tx) upgrade(steps []string, from int) {
+	for _, script := range steps[from:] {
+		t.exec(script)
+	}
+	t.exec(fmt.Sprintf("PRAGMA user_version = %d", len(steps)))
+}
+
+// Create makes the board and its key unless they exist, and opens it. A board
+// whose key is lost gets a new one, which ends all its tokens. A new board has no
+// lanes or families until [Caller.Apply].
+func Create(ctx context.Context, path string, options ...Option) (*Board, error) {
+	b, err := newBoard(path, options)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := os.Stat(b.files.Board); errors.Is(err, fs.ErrNotExist) {
+		if err := b.install(b.build); err != nil {
+			return nil, b.explain(err)
+		}
+	}
+	if b, err = Open(ctx, path, options...); err != nil {
+		return nil, err
+	}
+	if _, err := os.Stat(b.files.Key); errors.Is(err, fs.ErrNotExist) {
+		if err := b.rekey(ctx); err != nil {
+			return nil, errors.Join(err, b.Close())
+		}
+	}
+	return b, nil
+}
+
+// install has fill write a board under another name and then moves it into place,
+// so a crash leaves a whole board or none. If one appears meanwhile, that one stays.
+func (b *Board) install(fill func(path string) error) error {
+	if err := os.MkdirAll(filepath.Dir(b.files.Board), 0o700); err != nil {
+		return err
+	}
+	mark, err := openMark(b.files.Mark)
+	if err != nil {
+		return err
+	}
+	defer mark.Close()
+	return mark.locked(func() error {
+		if _, err := os.Stat(b.files.Board); err == nil {
+			return nil
+		}
+		draft := FilesOf(b.files.Board + ".new")
+		// A log left by an earlier file would be laid over the new one.
+		if err := removeAll(append(draft.database(), b.files.database()...)); err != nil {
+			return err
+		}
+		if err := errors.Join(fill(draft.Board), mark.Truncate(0), mark.Sync()); err != nil {
+			return err
+		}
+		return place(draft.Board, b.files.Board)
+	})
+}
+
+func (b *Board) build(path string) error {
+	key, err := writeKey(b.files.Key)
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(path, nil, 0o600); err != nil {
+		return err
+	}
+	return withConn(path, func(t *tx) error {
+		workflow, err := json.Marshal(Workflow{Limits: DefaultLimits(), Budget: DefaultBudget()})
+		must(err)
+		t.exec("BEGIN")
+		t.exec(fmt.Sprintf("PRAGMA application_id = %d", applicationID))
+		t.upgrade(b.steps, 0)
+		t.exec(`INSERT INTO board (id, public_key, key_hash, workflow) VALUES (?, ?, ?, ?)`, uuid.NewString(), publicHalf(key), hashOf(key.Seed()), string(workflow))
+		t.exec("COMMIT")
+		t.exec("PRAGMA journal_mode = WAL")
+		return nil
+	})
+}
+
+func withConn(path string, work func(*tx) error) error {
+	conn, err := connect(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(conn.attempt(work), conn.close())
+}
+
+// place renames a finished file and makes the new name durable.
+func place(from, to string) error {
+	if err := os.Rename(from, to); err != nil {
+		return err
+	}
+	return syncPath(filepath.Dir(to))
+}
+
+// syncPath must never see an open database: closing it would drop SQLite's locks.
+func syncPath(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
+}
+
+func removeAll(paths []string) (err error) {
+	for _, path := range paths {
+		err = errors.Join(err, os.RemoveAll(path))
+	}
+	return err
+}

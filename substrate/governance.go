@@ -1,0 +1,160 @@
+package substrate
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+)
+
+// When a ban is recommended. It is never imposed by rule.
+const (
+	suspensionsToRecommend = 3
+	flagsToRecommend       = 2
+)
+
+// recentEntries is how much of a ledger a view shows.
+const recentEntries = 100
+
+// Standing is one line of the governance view.
+type Standing struct {
+	Family string `json:"family"`
+	// Feature is empty in a recommendation that rests on flags.
+	Feature string    `json:"feature"`
+	Until   time.Time `json:"until,omitzero"`
+	Reason  string    `json:"reason"`
+	Strikes int       `json:"strikes"`
+}
+
+// Sanction is an entry of the governance log.
+type Sanction struct {
+	At      time.Time      `json:"at"`
+	Actor   string         `json:"actor"`
+	Action  SanctionAction `json:"action"`
+	Family  string         `json:"family"`
+	Feature string         `json:"feature"`
+	Reason  string         `json:"reason"`
+}
+
+// Governance says who has lost trust and who is about to.
+type Governance struct {
+	Suspended []Standing `json:"suspended"`
+	Banned    []Standing `json:"banned"`
+	// Trending families are at least halfway to a suspension.
+	Trending         []Standing `json:"trending"`
+	Recommended      []Standing `json:"recommended"`
+	IntegratorHalted bool       `json:"integrator_halted"`
+	// Log holds the latest entries, newest first.
+	Log []Sanction `json:"log"`
+}
+
+// Governance returns the governance view.
+func (c *Caller) Governance(ctx context.Context) (Governance, error) {
+	return reading(ctx, c, Overseers, func(t *tx) (Governance, error) { return t.governance(), nil })
+}
+
+func (t *tx) sortedStandings() []standing {
+	return slices.SortedFunc(maps.Values(t.standings), func(a, b standing) int {
+		return cmp.Or(cmp.Compare(a.family, b.family), cmp.Compare(a.of, b.of))
+	})
+}
+
+func (t *tx) governance() Governance {
+	g := Governance{Suspended: []Standing{}, Banned: []Standing{}, Trending: []Standing{}, Recommended: t.recommended()}
+	for _, s := range t.sortedStandings() {
+		line := Standing{Family: s.family, Feature: s.of, Reason: s.reason, Strikes: len(s.strikes)}
+		switch limit := t.workflow.Limits.Strikes; {
+		case s.banned:
+			g.Banned = append(g.Banned, line)
+			g.IntegratorHalted = g.IntegratorHalted || s.family == FamilyIntegrator
+		case s.withheld(t.now):
+			line.Until = s.until
+			g.Suspended = append(g.Suspended, line)
+		case line.Strikes > 0 && line.Strikes >= limit/2:
+			line.Reason = fmt.Sprintf("%d of %d strikes", line.Strikes, limit)
+			g.Trending = append(g.Trending, line)
+		}
+	}
+	g.Log = all(t, func(s *Sanction) []any {
+		return []any{(*instant)(&s.At), &s.Actor, &s.Action, &s.Family, &s.Feature, &s.Reason}
+	}, `SELECT at, actor, action, family, feature, reason FROM governance_log ORDER BY id DESC LIMIT ?`, recentEntries)
+	return g
+}
+
+func (t *tx) recommended() []Standing {
+	lines, banned := []Standing{}, map[string]bool{}
+	for _, s := range t.sortedStandings() {
+		if s.banned {
+			banned[s.family] = true
+		} else if s.suspensions >= suspensionsToRecommend {
+			lines = append(lines, Standing{Family: s.family, Feature: s.of, Reason: plural(s.suspensions, "suspension")})
+		}
+	}
+	var family string
+	var flags int
+	t.each([]any{&family, &flags}, func() {
+		if !banned[family] {
+			lines = append(lines, Standing{Family: family, Reason: plural(flags, "quality or conduct flag")})
+		}
+	}, `SELECT family, count(*) FROM audit_log WHERE kind IN (?, ?) GROUP BY family HAVING count(*) >= ?`, FlagQuality, FlagConduct, flagsToRecommend)
+	return lines
+}
+
+// FlagKind is what a person found.
+type FlagKind string
+
+// The kinds of flag. Only quality and conduct count toward a recommendation.
+const (
+	FlagSpinning  FlagKind = "spinning"
+	FlagOverspend FlagKind = "overspend"
+	FlagQuality   FlagKind = "quality"
+	FlagConduct   FlagKind = "conduct"
+)
+
+// Flag is a person's recorded judgement. It carries no penalty.
+type Flag struct {
+	At     time.Time `json:"at"`
+	Actor  string    `json:"actor"`
+	Family string    `json:"family"`
+	Kind   FlagKind  `json:"kind"`
+	Label  Label     `json:"label"`
+	Task   int64     `json:"task,omitempty"`
+	Note   string    `json:"note"`
+}
+
+// Flag records a judgement of a family, about a task if one is named.
+func (c *Caller) Flag(ctx context.Context, family string, kind FlagKind, note string, ref Ref) (Flag, error) {
+	return writing(ctx, c, OwnerOnly, func(t *tx) (Flag, error) {
+		if kinds := []FlagKind{FlagSpinning, FlagOverspend, FlagQuality, FlagConduct}; !slices.Contains(kinds, kind) {
+			return Flag{}, Refuse(CodeInvalid, "%.60q is not a kind of flag; use one of %v", kind, kinds)
+		}
+		if err := requireText("note", note); err != nil {
+			return Flag{}, err
+		}
+		// A family that has left the roster can still be judged on its record.
+		if err := t.checkDeclared(family); err != nil && t.number(`SELECT 1 FROM records WHERE family = ?`, family) == 0 {
+			return Flag{}, err
+		}
+		flag := Flag{At: t.now, Actor: c.Family(), Family: family, Kind: kind, Label: labelFor(string(kind)), Note: note}
+		if ref != "" {
+			k, err := t.resolve(ref)
+			if err != nil {
+				return Flag{}, err
+			}
+			flag.Task = k.Number
+		}
+		t.exec(`INSERT INTO audit_log (at, actor, family, kind, task_id, note) VALUES (?, ?, ?, ?, nullif(?, 0), ?)`, stored(t.now), flag.Actor, family, kind, flag.Task, note)
+		return flag, nil
+	})
+}
+
+func (t *tx) flags() []Flag {
+	flags := all(t, func(f *Flag) []any { return []any{(*instant)(&f.At), &f.Actor, &f.Family, &f.Kind, &f.Task, &f.Note} },
+		`SELECT at, actor, family, kind, ifnull(task_id, 0), note FROM audit_log ORDER BY id DESC`)
+	for i := range flags {
+		flags[i].Label = labelFor(string(flags[i].Kind))
+	}
+	return flags
+}

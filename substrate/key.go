@@ -1,0 +1,94 @@
+package substrate
+
+import (
+	"bytes"
+	"context"
+	"crypto/ed25519"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io/fs"
+	"os"
+)
+
+// Owner returns the owner, if this process can read the board's key.
+func (b *Board) Owner() (*Caller, error) {
+	if _, err := b.readSeed(); err != nil {
+		return nil, err
+	}
+	return b.owner(), nil
+}
+
+func (b *Board) owner() *Caller { return b.local(roleOversight, FamilyOwner, "owner") }
+
+func (b *Board) local(role tokenRole, family, worker string) *Caller {
+	c := &Caller{board: b, withKey: true, grant: grant{Role: role, Family: family}}
+	c.grant.ID = worker
+	return c
+}
+
+// readSeed proves the key by its hash, which spares the owner's every command
+// the curve arithmetic.
+func (b *Board) readSeed() ([]byte, error) {
+	text, err := os.ReadFile(b.files.Key)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, Refuse(CodeUnauthorized, "there is no token, and the key %s is gone; pass a token, or run `ainarres init` to make a new key, which ends all tokens", b.files.Key)
+	}
+	if err != nil {
+		return nil, Refuse(CodeUnauthorized, "there is no token, and the key cannot be read (%v); pass --token-file or set AINARRES_TOKEN", err)
+	}
+	seed, err := hex.DecodeString(string(bytes.TrimSpace(text)))
+	if err == nil && bytes.Equal(hashOf(seed), b.keyHash) {
+		return seed, nil
+	}
+	if seen, known := b.mark.read(); known && seen.board != b.id {
+		return nil, b.wiped("its file was replaced by another board")
+	}
+	return nil, Refuse(CodeUnauthorized, "%s is not this board's key; put the right one back, or delete it and run `ainarres init`, which ends all tokens", b.files.Key)
+}
+
+func (b *Board) signingKey() (ed25519.PrivateKey, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.key == nil {
+		seed, err := b.readSeed()
+		if err != nil {
+			return nil, err
+		}
+		b.key = ed25519.NewKeyFromSeed(seed)
+	}
+	return b.key, nil
+}
+
+func writeKey(path string) (ed25519.PrivateKey, error) {
+	_, key, err := ed25519.GenerateKey(nil)
+	if err != nil {
+		return nil, err
+	}
+	draft := path + ".new"
+	if err := errors.Join(os.WriteFile(draft, []byte(hex.EncodeToString(key.Seed())+"\n"), 0o600), syncPath(draft)); err != nil {
+		return nil, err
+	}
+	return key, place(draft, path)
+}
+
+// rekey replaces a lost key. Only someone who can write the board's files gets here.
+func (b *Board) rekey(ctx context.Context) error {
+	return b.owner().write(ctx, OwnerOnly, func(t *tx) error {
+		key, err := writeKey(b.files.Key)
+		if err != nil {
+			return err
+		}
+		b.publicKey, b.keyHash = publicHalf(key), hashOf(key.Seed())
+		t.exec(`UPDATE board SET public_key = ?, key_hash = ?`, []byte(b.publicKey), b.keyHash)
+		t.logAct(ActRekey, "")
+		return nil
+	})
+}
+
+func publicHalf(key ed25519.PrivateKey) []byte { return key[ed25519.SeedSize:] }
+
+func hashOf(data []byte) []byte {
+	sum := sha256.Sum256(data)
+	return sum[:]
+}

@@ -1,0 +1,179 @@
+package substrate
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+)
+
+func (t *tx) lease(stage Stage) time.Duration { return cmp.Or(stage.Lease, t.workflow.Limits.Lease) }
+
+func (t *tx) expectLapse(claim Claim) {
+	if t.firstLapse.IsZero() || claim.LeaseUntil.Before(t.firstLapse) {
+		t.firstLapse = claim.LeaseUntil
+	}
+}
+
+// lapsed reports whether an open claim may be taken. A live supervisor answers
+// for its own, so a machine that slept through their leases loses none.
+func (t *tx) lapsed(claim Claim) bool {
+	return !t.now.Before(claim.LeaseUntil) && (!claim.Supervised || !t.board.files.supervised())
+}
+
+func (t *tx) lapsedClaims() []Claim {
+	if t.firstLapse.IsZero() || t.now.Before(t.firstLapse) {
+		return nil
+	}
+	t.scan([]any{(*instant)(&t.firstLapse)}, `SELECT min(lease_until) FROM claims WHERE ended_at IS NULL`)
+	return slices.DeleteFunc(t.claims(`ended_at IS NULL AND lease_until <= ?`, stored(t.now)), func(claim Claim) bool { return !t.lapsed(claim) })
+}
+
+func (t *tx) lapse(claim Claim, k *task) {
+	if claim.Supervised {
+		t.abandon(claim, k, OutcomeInterrupted, Event{Kind: EventInterrupted, Family: FamilyRules, Note: "the supervisor died while " + claim.Family + " held the task"})
+		return
+	}
+	t.abandon(claim, k, OutcomeLapsed, Event{Kind: EventLapsed, Family: FamilyRules, Note: "the lease of " + claim.Family + " ran out"})
+}
+
+// abandon ends a claim that delivered nothing, and leaves the task at its stage.
+func (t *tx) abandon(claim Claim, k *task, outcome Outcome, e Event) {
+	t.endClaim(&claim, outcome)
+	e.Claim = claim.ID
+	t.record(k, e)
+	if outcome.failed() {
+		t.charge(k, e.Note)
+	}
+	t.settle(k)
+}
+
+func (o Outcome) failed() bool {
+	return o == OutcomeReleased || o == OutcomeLapsed || o == OutcomeFailed
+}
+
+// nextChange is the next time at which a claim could succeed with no commit
+// before it, or zero if there is none.
+func (t *tx) nextChange() (next time.Time) {
+	consider := func(at time.Time) {
+		if at.After(t.now) && (next.IsZero() || at.Before(next)) {
+			next = at
+		}
+	}
+	consider(t.firstLapse)
+	for _, s := range t.standings {
+		consider(s.until)
+	}
+	for _, seat := range t.seats {
+		consider(seat.Until)
+	}
+	return next
+}
+
+// hold is an open claim of the caller's, with its task and stage.
+type hold struct {
+	claim Claim
+	task  *task
+	stage Stage
+}
+
+// holding is the fence: it finds the caller's open claim, on the named task if
+// one is named. A worker whose claim was taken changes nothing and is told why.
+func (t *tx) holding(ref Ref) (hold, error) {
+	claim, found := t.latestClaim()
+	var k *task
+	if ref != "" {
+		var err error
+		if k, err = t.resolve(ref); err != nil {
+			return hold{}, err
+		}
+		if found && claim.Task != k.Number {
+			claim, found = t.claimOn(k)
+		}
+	}
+	switch {
+	case !found && k != nil:
+		return hold{}, Refuse(CodeNotEligible, "this worker does not hold task %d; take work with `ainarres claim`", k.Number)
+	case !found:
+		return hold{}, Refuse(CodeNotEligible, "this worker holds no task; take one with `ainarres claim`")
+	case !claim.Open():
+		return hold{}, Refuse(CodeLeaseLost, "this worker no longer holds task %d: its claim ended as %s; stop working on it", claim.Task, claim.Outcome)
+	case k == nil:
+		k = t.task(claim.Task)
+	}
+	return hold{claim, k, t.stageOf(k)}, nil
+}
+
+// claimOn returns the caller's latest claim on a task.
+func (t *tx) claimOn(k *task) (Claim, bool) {
+	return t.findClaim(`id IN (SELECT claim_id FROM events WHERE task_id = ?) AND +worker = ? ORDER BY id DESC LIMIT 1`, k.Number, t.caller.grant.ID)
+}
+
+// stillEligible refuses a holder that has lost a feature since it claimed.
+func (t *tx) stillEligible(h hold) error {
+	if feature := t.lacks(t.caller, t.queue(h.task.queue)); feature != "" {
+		return Refuse(CodeNotEligible, "%s no longer holds %s, which task %d needs; run `ainarres release`", h.claim.Family, feature, h.task.Number)
+	}
+	return nil
+}
+
+// working runs a verb on the task that the caller holds and is still eligible for.
+func (c *Caller) working(ctx context.Context, ref Ref, verb func(*tx, hold) error) (Task, error) {
+	return c.held(ctx, ref, func(t *tx, h hold) error {
+		if err := t.stillEligible(h); err != nil {
+			return err
+		}
+		return verb(t, h)
+	})
+}
+
+func (c *Caller) held(ctx context.Context, ref Ref, verb func(*tx, hold) error) (Task, error) {
+	return writing(ctx, c, Workers, func(t *tx) (Task, error) {
+		h, err := t.holding(ref)
+		if err != nil {
+			return Task{}, err
+		}
+		err = verb(t, h)
+		return h.task.Task, err
+	})
+}
+
+func (t *tx) renew(h hold, worked bool) {
+	if h.claim.LeaseUntil = t.now.Add(t.lease(h.stage)); worked {
+		h.claim.WorkedAt = t.now
+	}
+	t.exec(`UPDATE claims SET lease_until = ?, worked_at = ? WHERE id = ?`, stored(h.claim.LeaseUntil), stored(h.claim.WorkedAt), h.claim.ID)
+	t.expectLapse(h.claim)
+}
+
+// Heartbeat renews the lease. It is no event and no sign of work.
+func (c *Caller) Heartbeat(ctx context.Context, ref Ref) (Task, error) {
+	return c.working(ctx, ref, func(t *tx, h hold) error {
+		t.renew(h, false)
+		return nil
+	})
+}
+
+// Progress renews the lease and adds a note to the history.
+func (c *Caller) Progress(ctx context.Context, ref Ref, note string) (Task, error) {
+	return c.working(ctx, ref, func(t *tx, h hold) error {
+		if err := requireText("note", note); err != nil {
+			return err
+		}
+		t.renew(h, true)
+		t.record(h.task, Event{Kind: EventProgress, Claim: h.claim.ID, Note: note})
+		return nil
+	})
+}
+
+// Refused records that the command guard kept the caller from running a program.
+func (c *Caller) Refused(ctx context.Context, ref Ref, program string) (Task, error) {
+	return c.held(ctx, ref, func(t *tx, h hold) error {
+		if err := CheckName("program", program); err != nil {
+			return err
+		}
+		t.record(h.task, Event{Kind: EventRefused, Claim: h.claim.ID, Note: fmt.Sprintf("the command guard refused %s", program)})
+		return nil
+	})
+}

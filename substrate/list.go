@@ -1,0 +1,137 @@
+package substrate
+
+import (
+	"cmp"
+	"context"
+	"slices"
+)
+
+// Filter selects tasks. Empty fields select all.
+type Filter struct {
+	Lane, Stage string
+	State       State
+	// Open keeps only tasks that are not finished.
+	Open bool
+	// Limit keeps that many. Of the states, held comes first, then blocked, ready,
+	// waiting and done; open tasks go in claim order, and finished ones newest first.
+	// Without a limit, tasks are listed by number.
+	Limit int
+}
+
+var states = []State{StateHeld, StateBlocked, StateReady, StateWaiting, StateDone, StateCancelled}
+
+// List returns tasks.
+func (c *Caller) List(ctx context.Context, f Filter) ([]Task, error) {
+	return reading(ctx, c, Readers, func(t *tx) ([]Task, error) {
+		if f.State != "" && !slices.Contains(states, f.State) {
+			return nil, Refuse(CodeInvalid, "%.60q is not a state; use one of %v", f.State, states)
+		}
+		if _, used := find(t.queues, func(q *queue) bool { return q.lane == f.Lane }); f.Lane != "" && !used {
+			if _, err := t.lane(f.Lane); err != nil {
+				return nil, err
+			}
+		}
+		return t.list(f), nil
+	})
+}
+
+func (t *tx) list(f Filter) []Task {
+	if f == (Filter{}) {
+		return t.tasks(`ORDER BY id`)
+	}
+	tasks := []Task{}
+	for _, state := range states {
+		if f.State != "" && state != f.State || f.Open && state.Finished() {
+			continue
+		}
+		room := -1 // no limit, to SQLite
+		if f.Limit > 0 {
+			room = f.Limit - len(tasks)
+		}
+		queues := slices.DeleteFunc(slices.Clone(t.queues), func(q *queue) bool {
+			return *q.of(state) == 0 || f.Lane != "" && q.lane != f.Lane || f.Stage != "" && q.stage != f.Stage
+		})
+		if room != 0 && len(queues) > 0 {
+			tasks = append(tasks, t.listState(state, queues, room)...)
+		}
+	}
+	if f.Limit <= 0 {
+		slices.SortFunc(tasks, byNumber)
+	}
+	return tasks
+}
+
+func byNumber(a, b Task) int { return cmp.Compare(a.Number, b.Number) }
+
+// listState reads each state through its own index. The state is written into the
+// statement, since SQLite may pass over a partial index for a bound value.
+func (t *tx) listState(state State, queues []*queue, limit int) (tasks []Task) {
+	const inQueues = ` AND queue IN (SELECT value FROM json_each(?)) `
+	switch state {
+	case StateHeld:
+		return t.tasks(`WHERE id IN (SELECT task_id FROM claims WHERE ended_at IS NULL)`+inQueues+`ORDER BY id LIMIT ?`, queueIDs(queues), limit)
+	case StateDone:
+		return t.tasks(`WHERE state = 'done'`+inQueues+`ORDER BY updated_at DESC LIMIT ?`, queueIDs(queues), limit)
+	case StateCancelled:
+		return t.tasks(`WHERE state = 'cancelled'`+inQueues+`ORDER BY id DESC LIMIT ?`, queueIDs(queues), limit)
+	}
+	for _, q := range queues {
+		tasks = append(tasks, t.tasks(`WHERE state = '`+string(state)+`' AND queue = ? ORDER BY priority DESC, id LIMIT ?`, q.id, limit)...)
+	}
+	slices.SortFunc(tasks, func(a, b Task) int { return cmp.Or(cmp.Compare(b.Priority, a.Priority), byNumber(a, b)) })
+	if limit > 0 {
+		tasks = tasks[:min(limit, len(tasks))]
+	}
+	return tasks
+}
+
+func queueIDs(queues []*queue) string {
+	ids := make([]int64, len(queues))
+	for i, q := range queues {
+		ids[i] = q.id
+	}
+	return encode(ids)
+}
+
+// Attempt is a claim with its spend.
+type Attempt struct {
+	Claim
+	Spend *Usage `json:"spend"`
+}
+
+// Detail is all that is known about a task.
+type Detail struct {
+	// Task includes its history.
+	Task   Task      `json:"task"`
+	Claims []Attempt `json:"claims"`
+	Spend  *Usage    `json:"spend"`
+	// Chain is every task that descends from the same first one, such as a request,
+	// with each parent before its children. It is empty for a task on its own.
+	Chain []Task `json:"chain"`
+}
+
+// Show returns a task in full.
+func (c *Caller) Show(ctx context.Context, ref Ref) (Detail, error) {
+	return reading(ctx, c, Readers, func(t *tx) (Detail, error) {
+		k, err := t.resolve(ref)
+		if err != nil {
+			return Detail{}, err
+		}
+		k.History = t.history(k.Number)
+		d := Detail{Task: k.Task, Claims: []Attempt{}}
+		for _, claim := range t.claims(`id IN (SELECT claim_id FROM events WHERE task_id = ?) ORDER BY id`, k.Number) {
+			spend := t.sumUsage(`spend WHERE claim_id = ?`, claim.ID)
+			d.Claims, d.Spend = append(d.Claims, Attempt{claim, spend}), d.Spend.Plus(spend)
+		}
+		root := k
+		for root.Parent != 0 {
+			root = t.task(root.Parent)
+		}
+		if d.Chain = t.tasks(`WHERE id IN (
+			WITH RECURSIVE chain(n) AS (SELECT ? UNION SELECT id FROM tasks JOIN chain ON parent = n WHERE parent > 0) SELECT n FROM chain
+		) ORDER BY id`, root.Number); len(d.Chain) == 1 {
+			d.Chain = []Task{}
+		}
+		return d, nil
+	})
+}

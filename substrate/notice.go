@@ -1,0 +1,193 @@
+package substrate
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// NoticeKind says why work cannot move. Each kind asks something else of a person.
+type NoticeKind string
+
+// The kinds of notice.
+const (
+	// NoticeUnserviceable: seat a family that has these features.
+	NoticeUnserviceable NoticeKind = "unserviceable"
+	// NoticeBackendDown: bring this backend up.
+	NoticeBackendDown NoticeKind = "backend_down"
+	// NoticeQuota: wait for the reset.
+	NoticeQuota NoticeKind = "quota"
+	// NoticeAwaitingHuman: this is held for a person on purpose.
+	NoticeAwaitingHuman    NoticeKind = "awaiting_human"
+	NoticeSuspended        NoticeKind = "suspended"
+	NoticeBanned           NoticeKind = "banned"
+	NoticeIntegratorHalted NoticeKind = "integrator_halted"
+	NoticeBanRecommended   NoticeKind = "ban_recommended"
+	NoticeBudget           NoticeKind = "budget"
+	NoticeBlocked          NoticeKind = "blocked"
+	NoticeApproval         NoticeKind = "approval"
+	NoticeDirtyCheckout    NoticeKind = "dirty_checkout"
+	NoticePaused           NoticeKind = "paused"
+	// NoticeCheckFailing and NoticeSupervisor come from the supervisor.
+	NoticeCheckFailing NoticeKind = "check_failing"
+	NoticeSupervisor   NoticeKind = "supervisor"
+)
+
+// Notice is something that a person should know.
+type Notice struct {
+	Kind NoticeKind `json:"kind"`
+	// Text gives the cause and what to do.
+	Text string `json:"text"`
+	// Fix is the command that would help, if there is one.
+	Fix    string `json:"fix,omitempty"`
+	Task   int64  `json:"task,omitempty"`
+	Family string `json:"family,omitempty"`
+	// Subject tells notices of one kind apart, and stays the same while Text changes.
+	Subject string `json:"subject,omitempty"`
+}
+
+// Key is the same for as long as a notice is about the same thing.
+func (n Notice) Key() string { return fmt.Sprint(n.Kind, " ", n.Task, " ", n.Family, " ", n.Subject) }
+
+const reasonLength = 300
+
+func localTime(at time.Time) string { return at.Local().Format("2006-01-02 15:04:05 MST") }
+
+// word quotes a checked name for a shell, if it needs that.
+func word(name string) string {
+	if strings.ContainsAny(name, "[]#") {
+		return "'" + name + "'"
+	}
+	return name
+}
+
+func (s standing) notice() *Notice {
+	n := Notice{Family: s.family, Subject: s.of, Fix: fmt.Sprintf("ainarres lift %s %s --reason TEXT", word(s.family), word(s.of))}
+	reason := firstLine(s.reason, reasonLength)
+	switch {
+	case s.family == FamilyIntegrator:
+		n.Kind, n.Text = NoticeIntegratorHalted, fmt.Sprintf("NOTHING CAN LAND: the only integrator is banned from %s (%s)", s.of, reason)
+	case s.banned:
+		n.Kind, n.Text = NoticeBanned, fmt.Sprintf("%s is banned from %s (%s)", s.family, s.of, reason)
+	default:
+		n.Kind, n.Text = NoticeSuspended, fmt.Sprintf("%s is suspended from %s until %s (%s)", s.family, s.of, localTime(s.until), reason)
+	}
+	return &n
+}
+
+func (s Seat) notice() *Notice {
+	n := Notice{Family: s.Family, Fix: "ainarres seat " + word(s.Family)}
+	switch {
+	case s.Unseated:
+		n.Kind, n.Text = NoticeUnserviceable, s.Family+" is unseated; seat it again"
+	case s.Health == HealthDown:
+		n.Kind, n.Text = NoticeBackendDown, fmt.Sprintf("bring the backend of %s up: %s", s.Family, s.Cause)
+	default:
+		n.Kind, n.Text, n.Fix = NoticeQuota, fmt.Sprintf("%s rests until %s: %s", s.Family, localTime(s.Until), s.Cause), ""
+	}
+	return &n
+}
+
+// unserved says why nobody can take a queue's tasks now. It is empty if somebody can.
+func (t *tx) unserved(q *queue) (notices []Notice) {
+	where := q.lane + "/" + q.stage
+	if t.forPeople(q) {
+		fix := "ainarres claim --lane " + word(q.lane)
+		if q.lane == LaneIntake {
+			fix = "ainarres inbox"
+		}
+		return []Notice{{Kind: NoticeAwaitingHuman, Subject: where, Fix: fix, Text: fmt.Sprintf("work at %s is held for a person on purpose", where)}}
+	}
+	for _, name := range slices.Sorted(maps.Keys(t.families)) {
+		if t.families[name].fits(q) {
+			obstacle := t.obstacle(name, q)
+			if obstacle == nil {
+				return nil
+			}
+			notices = append(notices, *obstacle)
+		}
+	}
+	if notices != nil {
+		return notices
+	}
+	needs := strings.Join(q.bundle, ", ")
+	if q.barred != "" {
+		needs += fmt.Sprintf(" and is not %s, whose work it is", q.barred)
+	}
+	return []Notice{{
+		Kind: NoticeUnserviceable, Subject: where + " " + needs, Fix: "ainarres apply",
+		Text: fmt.Sprintf("no family can take work at %s; seat one in ainarres.toml that has %s", where, needs),
+	}}
+}
+
+func (t *tx) budgetNotice() *Notice {
+	day := t.day()
+	if !day.Over(nil) {
+		return nil
+	}
+	used := fmt.Sprintf("%d tokens (tokens_per_day is %d)", day.Spend.Tokens(), day.Budget.TokensPerDay)
+	if limit := day.Budget.USDPerDay; limit > 0 && day.Spend.Dollars() >= limit {
+		used = fmt.Sprintf("$%.2f (usd_per_day is %g)", day.Spend.Dollars(), limit)
+	}
+	return &Notice{Kind: NoticeBudget, Fix: "ainarres apply", Text: "the last 24 hours used " + used + ", so nothing is launched; wait, or raise it under [budget] in ainarres.toml and apply"}
+}
+
+func pausedNotice() Notice {
+	return Notice{Kind: NoticePaused, Fix: "ainarres resume", Text: "the board is paused, so nothing new starts"}
+}
+
+// taskNotice says what a task with a Cause needs from a person.
+func taskNotice(k Task) Notice {
+	n := Notice{Kind: NoticeBlocked, Task: k.Number, Subject: string(k.Cause), Fix: fmt.Sprintf("ainarres unblock %d", k.Number)}
+	n.Text = fmt.Sprintf("#%d is blocked: %s", k.Number, firstLine(k.Reason, reasonLength))
+	switch k.Cause {
+	case CauseQuestion:
+		n.Fix += " --note ANSWER"
+	case CauseBudget:
+		n.Kind, n.Text = NoticeBudget, n.Text+"; unblock it to give it a fresh budget"
+	case CauseApproval:
+		n.Kind, n.Fix = NoticeApproval, fmt.Sprintf("ainarres approve %d", k.Number)
+	case CauseCheckout:
+		n.Kind, n.Fix, n.Text = NoticeDirtyCheckout, "git status", fmt.Sprintf("#%d waits to land: %s", k.Number, firstLine(k.Reason, reasonLength))
+	}
+	return n
+}
+
+// boardNotices lists what is wrong beyond any one task.
+func (t *tx) boardNotices(supervisor Presence) []Notice {
+	notices := slices.Clone(supervisor.Notices)
+	if t.paused {
+		notices = append(notices, pausedNotice())
+	}
+	if n := t.budgetNotice(); n != nil {
+		notices = append(notices, *n)
+	}
+	for _, s := range t.sortedStandings() {
+		if _, declared := t.families[s.family]; declared && s.withheld(t.now) && (!s.banned || s.family == FamilyIntegrator) {
+			notices = append(notices, *s.notice())
+		}
+	}
+	for _, family := range t.workflow.Families {
+		if seat := t.seatOf(family.Name); !seat.Unseated && (seat.Health == HealthDown || !seat.Available(t.now)) {
+			notices = append(notices, *seat.notice())
+		}
+	}
+	for _, p := range t.pending() {
+		notices = append(notices, t.unserved(p.queue)...)
+	}
+	for _, r := range t.recommended() {
+		notices = append(notices, Notice{
+			Kind: NoticeBanRecommended, Family: r.Family, Subject: r.Feature, Text: fmt.Sprintf("consider banning %s: %s", r.Family, r.Reason),
+			Fix: fmt.Sprintf("ainarres ban %s %s --reason TEXT", word(r.Family), cmp.Or(word(r.Feature), "FEATURE")),
+		})
+	}
+	seen := map[string]bool{}
+	return slices.DeleteFunc(append([]Notice{}, notices...), func(n Notice) bool {
+		repeated := seen[n.Key()]
+		seen[n.Key()] = true
+		return repeated
+	})
+}

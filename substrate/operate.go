@@ -1,0 +1,157 @@
+package substrate
+
+import (
+	"context"
+	"slices"
+	"time"
+)
+
+// Action is an act on the instance rather than on a task.
+type Action string
+
+// The actions in the operator log.
+const (
+	ActApply   Action = "apply"
+	ActToken   Action = "token"
+	ActRevoke  Action = "revoke"
+	ActRekey   Action = "rekey"
+	ActRestore Action = "restore"
+	ActStart   Action = "start"
+	ActPause   Action = "pause"
+	ActResume  Action = "resume"
+	ActStop    Action = "stop"
+	ActSeat    Action = "seat"
+	ActUnseat  Action = "unseat"
+	ActNote    Action = "note"
+)
+
+// Act is an entry of the operator log.
+type Act struct {
+	At     time.Time `json:"at"`
+	Family string    `json:"family"`
+	Action Action    `json:"action"`
+	Note   string    `json:"note"`
+}
+
+func (t *tx) logAct(action Action, note string) {
+	t.exec(`INSERT INTO operator_log (at, family, action, token, note) VALUES (?, ?, ?, ?, ?)`, stored(t.now), t.caller.Family(), action, orNull(t.token), note)
+	t.token = ""
+}
+
+func (c *Caller) operate(ctx context.Context, action Action, note string, change func(*tx) error) error {
+	return c.write(ctx, Planners, func(t *tx) error {
+		if err := change(t); err != nil {
+			return err
+		}
+		t.logAct(action, note)
+		t.reload()
+		return nil
+	})
+}
+
+// Note records a recommendation, or a decision to do nothing.
+func (c *Caller) Note(ctx context.Context, text string) error {
+	return c.operate(ctx, ActNote, text, func(*tx) error { return requireText("note", text) })
+}
+
+// Starting records that the caller is about to start the service.
+func (c *Caller) Starting(ctx context.Context) error {
+	return c.operate(ctx, ActStart, "", func(*tx) error { return nil })
+}
+
+// Pause keeps the supervisor from starting anything. It outlasts a restart.
+func (c *Caller) Pause(ctx context.Context) error {
+	return c.operate(ctx, ActPause, "", func(t *tx) error {
+		t.exec(`UPDATE board SET paused = 1`)
+		return nil
+	})
+}
+
+// Resume ends a pause, and has families that are down tried again at once.
+func (c *Caller) Resume(ctx context.Context) error {
+	return c.operate(ctx, ActResume, "", func(t *tx) error {
+		t.probeNow()
+		t.exec(`UPDATE board SET paused = 0`)
+		return nil
+	})
+}
+
+// Stop is a request to the running supervisor.
+type Stop string
+
+// The ways to stop.
+const (
+	// StopGently finishes what is running.
+	StopGently Stop = "gently"
+	// StopNow ends what is running and releases its claims, with no failure counted.
+	StopNow Stop = "now"
+)
+
+// Stop asks the running supervisor to stop. The next one starts afresh.
+func (c *Caller) Stop(ctx context.Context, how Stop) error {
+	return c.operate(ctx, ActStop, string(how), func(t *tx) error {
+		t.exec(`UPDATE board SET stop = ? WHERE stop <> 'now'`, how)
+		return nil
+	})
+}
+
+// Apply replaces the workflow, and has families that are down tried again at once.
+func (c *Caller) Apply(ctx context.Context, w Workflow) error {
+	return c.write(ctx, OwnerOnly, func(t *tx) error {
+		if err := t.checkWorkflow(w); err != nil {
+			return err
+		}
+		t.exec(`UPDATE board SET workflow = ?, revision = revision + 1`, encode(w))
+		t.probeNow()
+		t.logAct(ActApply, "")
+		t.reload()
+		return nil
+	})
+}
+
+// checkWorkflow refuses what would break a rule or strand a task. Package lanes
+// checks a lane's graph more closely, and can name the line.
+func (t *tx) checkWorkflow(w Workflow) error {
+	if l := w.Limits; min(l.Lease, l.Suspension) <= 0 || min(l.EscalateAfter, l.Attempts, l.Strikes) <= 0 || l.Overspend <= 0 {
+		return Refuse(CodeInvalid, "every limit must be above 0; start from DefaultLimits")
+	}
+	for _, family := range w.Families {
+		if err := w.CheckFamily(family); err != nil {
+			return err
+		}
+	}
+	for _, lane := range w.Lanes {
+		known := func(name string) bool { _, ok := lane.Stage(name); return ok || name == "" }
+		if len(lane.Stages) == 0 || slices.ContainsFunc(lane.Stages, func(s Stage) bool {
+			return s.Next == "" || !known(s.Next) && s.Next != lane.EndStage() || !known(s.Reject) || !known(s.Split) || !known(s.NotBy)
+		}) {
+			return Refuse(CodeInvalid, "the lane %q has no stages, or leads to one that it does not have; fix its stages", lane.Name)
+		}
+	}
+	for _, q := range t.queues {
+		lane, _ := w.Lane(q.lane)
+		if _, kept := lane.Stage(q.stage); !kept && q.Open() > 0 {
+			return Refuse(CodeInvalid, "the stage %s of the lane %s would go while it has %s; finish or cancel them first", q.stage, q.lane, plural(q.Open(), "open task"))
+		}
+	}
+	return nil
+}
+
+// Unbrokered counts the acts of an operator whose token the broker did not issue.
+type Unbrokered struct {
+	Family string `json:"family"`
+	Acts   int64  `json:"acts"`
+}
+
+func (t *tx) unbrokered(sinceMS int64) []Unbrokered {
+	return all(t, func(u *Unbrokered) []any { return []any{&u.Family, &u.Acts} }, `
+		SELECT family, count(*) FROM (
+			SELECT family, token FROM events WHERE family = ?1 AND token IS NOT NULL AND at >= ?2
+			UNION ALL SELECT family, token FROM operator_log WHERE family = ?1 AND token IS NOT NULL AND at >= ?2
+		) WHERE token NOT IN (SELECT token FROM credentials) GROUP BY family`, FamilyOperator, sinceMS)
+}
+
+func (t *tx) acts(sinceMS int64) []Act {
+	return all(t, func(a *Act) []any { return []any{(*instant)(&a.At), &a.Family, &a.Action, &a.Note} },
+		`SELECT at, family, action, note FROM operator_log WHERE at >= ? AND action NOT IN ('token', 'apply') ORDER BY id DESC LIMIT ?`, sinceMS, recentEntries)
+}

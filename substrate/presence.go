@@ -1,0 +1,92 @@
+package substrate
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+)
+
+// SupervisorState is what the supervisor is doing.
+type SupervisorState string
+
+// The states of the supervisor.
+const (
+	Working SupervisorState = "working"
+	// Idle has no open task.
+	Idle SupervisorState = "idle"
+	// Stalled has open tasks and can move none.
+	Stalled SupervisorState = "stalled"
+	Paused  SupervisorState = "paused"
+	// Stopped ended in good order, or never ran.
+	Stopped SupervisorState = "stopped"
+	// Dead ended without a word.
+	Dead SupervisorState = "dead"
+)
+
+// Presence is what the supervisor last said of itself. It is kept in a file, so
+// a heartbeat costs no commit and wakes nobody.
+type Presence struct {
+	State     SupervisorState `json:"state"`
+	PID       int             `json:"pid"`
+	Heartbeat time.Time       `json:"heartbeat,omitzero"`
+	// HeartbeatAge is in seconds, and nil if no supervisor ever ran.
+	HeartbeatAge *float64 `json:"heartbeat_age_s"`
+	// URL is where the service listens: its HTTP address if it has one, else Socket.
+	URL    string `json:"url"`
+	Socket string `json:"socket,omitempty"`
+	// Stopping is true while it finishes what is running.
+	Stopping bool `json:"stopping,omitempty"`
+	// Notices are those that only the supervisor can know, such as a check that cannot run.
+	Notices []Notice `json:"notices,omitempty"`
+}
+
+// Running reports whether a supervisor holds the board.
+func (p Presence) Running() bool { return p.State != Stopped && p.State != Dead }
+
+func (f Files) lock() string     { return filepath.Join(f.Run, "lock") }
+func (f Files) presence() string { return filepath.Join(f.Run, "supervisor.json") }
+
+// supervised asks the lock, which the system frees when its holder dies. A pid
+// would not do, since it can be reused.
+func (f Files) supervised() bool {
+	lock, err := os.Open(f.lock())
+	if err != nil {
+		return false
+	}
+	defer lock.Close()
+	if flock(lock, syscall.LOCK_SH|syscall.LOCK_NB) != nil {
+		return true
+	}
+	_ = flock(lock, syscall.LOCK_UN) // a child forked meanwhile shares the descriptor
+	return false
+}
+
+// Presence reads the supervisor's state. It works on a wiped board too.
+func (f Files) Presence(now time.Time) Presence {
+	// Asked first and last, so that an orderly start or stop in between is not taken for a death.
+	alive := f.supervised()
+	p := Presence{State: Stopped}
+	if data, err := os.ReadFile(f.presence()); err == nil && json.Unmarshal(data, &p) == nil {
+		p.HeartbeatAge = new(max(0, now.Sub(p.Heartbeat).Round(time.Millisecond).Seconds()))
+	}
+	if !alive && p.Running() && !f.supervised() {
+		p.State, p.URL, p.Socket, p.Notices = Dead, "", "", nil
+	}
+	return p
+}
+
+// Announce publishes the supervisor's state with a fresh heartbeat.
+func (s *Supervisor) Announce(p Presence) error {
+	p.PID, p.Heartbeat = os.Getpid(), s.board.Now()
+	data, err := json.Marshal(p)
+	if err != nil {
+		return err
+	}
+	path := s.board.files.presence()
+	if err := os.WriteFile(path+".new", data, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
+}

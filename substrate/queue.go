@@ -1,0 +1,125 @@
+package substrate
+
+import (
+	"slices"
+	"strings"
+)
+
+// Counts is a number of tasks in each state.
+type Counts struct {
+	Ready     int64 `json:"ready"`
+	Waiting   int64 `json:"waiting"`
+	Held      int64 `json:"held"`
+	Blocked   int64 `json:"blocked"`
+	Done      int64 `json:"done"`
+	Cancelled int64 `json:"cancelled"`
+}
+
+// Open is the number of tasks that are not finished.
+func (c Counts) Open() int64 { return c.Ready + c.Waiting + c.Held + c.Blocked }
+
+// Total is the number of tasks.
+func (c Counts) Total() int64 { return c.Open() + c.Done + c.Cancelled }
+
+func (c *Counts) of(state State) *int64 {
+	switch state {
+	case StateReady:
+		return &c.Ready
+	case StateWaiting:
+		return &c.Waiting
+	case StateHeld:
+		return &c.Held
+	case StateBlocked:
+		return &c.Blocked
+	case StateDone:
+		return &c.Done
+	}
+	return &c.Cancelled
+}
+
+func (c Counts) plus(d Counts) Counts {
+	return Counts{c.Ready + d.Ready, c.Waiting + d.Waiting, c.Held + d.Held, c.Blocked + d.Blocked, c.Done + d.Done, c.Cancelled + d.Cancelled}
+}
+
+// queueKey is all that decides who may claim a task. A claim and the demand view
+// look at queues, never at tasks, so they cost the same on a board of any size.
+type queueKey struct {
+	lane, stage string
+	needs       string // the task's own features, separated by spaces
+	barred      string // the family that may not claim here
+	escalated   bool
+}
+
+type queue struct {
+	queueKey
+	Counts
+	id int64
+	// rule and bundle follow from the workflow. Both are empty at a lane's end.
+	rule   Stage
+	bundle []string
+	dirty  bool
+}
+
+func (t *tx) loadQueues() {
+	t.queues, t.queueIDs = nil, map[queueKey]*queue{}
+	for _, q := range all(t, func(q *queue) []any {
+		return []any{&q.id, &q.lane, &q.stage, &q.needs, &q.barred, &q.escalated, &q.Ready, &q.Waiting, &q.Held, &q.Blocked, &q.Done, &q.Cancelled}
+	}, `SELECT id, lane, stage, needs, barred, escalated, ready, waiting, held, blocked, done, cancelled FROM queues ORDER BY id`) {
+		t.remember(&q)
+	}
+}
+
+func (t *tx) remember(q *queue) *queue {
+	lane, _ := t.workflow.Lane(q.lane)
+	if stage, ok := lane.Stage(q.stage); ok {
+		q.rule = stage
+		q.bundle = append([]string{LaneFeature(q.lane), RoleFeature(stage.Role)}, stage.Needs...)
+		if stage.Role == RoleIntegrator {
+			q.bundle = append(q.bundle, FeatureIntegrate)
+		}
+		// A task's own needs describe the work, not its checking, review or approval.
+		if !stage.Builtin() && stage.NotBy == "" && !slices.ContainsFunc(q.bundle, t.workflow.HumanOnly) {
+			q.bundle = append(q.bundle, strings.Fields(q.needs)...)
+		}
+		q.bundle = sortedSet(q.bundle)
+	}
+	t.queues = append(t.queues, q)
+	t.queueIDs[q.queueKey] = q
+	return q
+}
+
+func (t *tx) queueFor(key queueKey) *queue {
+	if q, ok := t.queueIDs[key]; ok {
+		return q
+	}
+	id := t.exec(`INSERT INTO queues (lane, stage, needs, barred, escalated) VALUES (?, ?, ?, ?, ?)`, key.lane, key.stage, key.needs, key.barred, key.escalated)
+	return t.remember(&queue{queueKey: key, id: id})
+}
+
+func (t *tx) queue(id int64) *queue {
+	if id < 1 || id > int64(len(t.queues)) || t.queues[id-1].id != id {
+		must(t.board.wiped("rows vanished from queues"))
+	}
+	return t.queues[id-1]
+}
+
+func (t *tx) count(q *queue, state State, n int64) {
+	*q.of(state) += n
+	if !q.dirty {
+		q.dirty = true
+		t.dirtyQueues = append(t.dirtyQueues, q)
+	}
+}
+
+func (t *tx) saveQueue(q *queue) {
+	t.exec(`UPDATE queues SET ready = ?, waiting = ?, held = ?, blocked = ?, done = ?, cancelled = ? WHERE id = ?`,
+		q.Ready, q.Waiting, q.Held, q.Blocked, q.Done, q.Cancelled, q.id)
+	q.dirty = false
+}
+
+func (t *tx) totals() (sum Counts) {
+	for _, q := range t.queues {
+		sum = sum.plus(q.Counts)
+	}
+	return sum
+}

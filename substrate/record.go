@@ -1,0 +1,131 @@
+package substrate
+
+// Record is a family's track record in one role. Credit and blame follow the claim.
+type Record struct {
+	Family string `json:"family"`
+	Role   string `json:"role"`
+	Claims int64  `json:"claims"`
+	// Launches counts the claims that the supervisor started a worker for.
+	Launches  int64 `json:"launches"`
+	Delivered int64 `json:"delivered"`
+	// Rejected counts its deliveries that a reviewer or a check sent back.
+	Rejected int64 `json:"rejected"`
+	// Failed counts claims that were released, lapsed, timed out or had no verdict.
+	Failed int64 `json:"failed"`
+	HeldMS int64 `json:"held_ms"`
+	// Spend is nil when no claim has any. Booked says how many have.
+	Spend  *Usage `json:"spend"`
+	Booked int64  `json:"claims_with_spend"`
+	// PerDelivery is weighted tokens for each delivery whose spend is known, or nil.
+	PerDelivery *float64 `json:"spend_per_delivery"`
+
+	bookedDeliveries int64
+	// barren counts the latest claims in a row with no delivery, from the claim barrenSince.
+	barren, barrenSince int64
+	dirty               bool
+}
+
+func (r *Record) countClaim(claim Claim) {
+	if r.Claims++; claim.Supervised && !BuiltinFamily(claim.Family) {
+		r.Launches++
+	}
+}
+
+func (r *Record) countEnd(claim Claim) {
+	r.HeldMS += max(0, claim.EndedAt.Sub(claim.StartedAt).Milliseconds())
+	switch claim.Outcome {
+	case OutcomeDelivered:
+		r.barren = 0
+		if r.Delivered++; claim.Booked {
+			r.bookedDeliveries++
+		}
+	case OutcomeInterrupted, OutcomeCancelled:
+	default:
+		if r.barren++; r.barren == 1 {
+			r.barrenSince = claim.ID
+		}
+		if claim.Outcome.failed() {
+			r.Failed++
+		}
+	}
+}
+
+func (r *Record) countSpend(claim Claim, u Usage) {
+	r.Spend = r.Spend.Plus(&u)
+	if !claim.Booked {
+		if r.Booked++; claim.Outcome == OutcomeDelivered {
+			r.bookedDeliveries++
+		}
+	}
+}
+
+func (r Record) sameTotals(o Record) bool {
+	tokens := func(r Record) int64 { return r.Spend.Plus(&Usage{}).Tokens() }
+	return r.Family == o.Family && r.Role == o.Role && tokens(r) == tokens(o) &&
+		[...]int64{r.Claims, r.Launches, r.Delivered, r.Rejected, r.Failed, r.HeldMS, r.Booked, r.bookedDeliveries} ==
+			[...]int64{o.Claims, o.Launches, o.Delivered, o.Rejected, o.Failed, o.HeldMS, o.Booked, o.bookedDeliveries}
+}
+
+const recordColumns = `family, role, claims, launches, delivered, rejected, failed, held_ms, booked, booked_deliveries, barren, barren_since, ` + usageColumns
+
+func (t *tx) scanRecords(query string, args ...any) []Record {
+	records := []Record{}
+	var row Record
+	var spend usageRow
+	t.each(spend.columns(&row.Family, &row.Role, &row.Claims, &row.Launches, &row.Delivered, &row.Rejected, &row.Failed, &row.HeldMS, &row.Booked, &row.bookedDeliveries, &row.barren, &row.barrenSince), func() {
+		r := row
+		if r.Spend = spend.usage(); r.Spend != nil && r.bookedDeliveries > 0 {
+			r.PerDelivery = new(r.Spend.Weighted() / float64(r.bookedDeliveries))
+		}
+		records = append(records, r)
+	}, query, args...)
+	return records
+}
+
+func (t *tx) allRecords() []Record {
+	return t.scanRecords(`SELECT ` + recordColumns + ` FROM records ORDER BY family, role`)
+}
+
+// recordsSince works the records out from the claims that were open at or after
+// a time. From 0 it gives what the running totals must equal.
+func (t *tx) recordsSince(ms int64) []Record {
+	return t.scanRecords(`
+		WITH recent AS MATERIALIZED (SELECT * FROM claims WHERE ended_at IS NULL OR ended_at >= ?),
+		counts AS (
+			SELECT family, role, count(*), sum(supervised AND family NOT IN (?, ?)), sum(outcome = 'delivered'), sum(rejected),
+				sum(outcome IN ('released', 'lapsed', 'failed')), sum(max(0, ifnull(ended_at - started_at, 0))),
+				sum(booked), sum(booked AND outcome = 'delivered'), 0, 0
+			FROM recent GROUP BY family, role),
+		spent (family, role, `+usageColumns+`) AS (
+			SELECT family, role, `+usageSums+` FROM spend WHERE claim_id IN (SELECT id FROM recent WHERE booked) GROUP BY family, role)
+		SELECT counts.*, `+usageColumns+` FROM counts LEFT JOIN spent USING (family, role) ORDER BY counts.family, counts.role`,
+		ms, FamilyChecker, FamilyIntegrator)
+}
+
+// recordOf returns a record to change. It is saved with the batch.
+func (t *tx) recordOf(family, role string) *Record {
+	r := t.records[tenure{family, role}]
+	if r == nil {
+		r = &Record{Family: family, Role: role}
+		if stored := t.scanRecords(`SELECT `+recordColumns+` FROM records WHERE family = ? AND role = ?`, family, role); len(stored) > 0 {
+			r = &stored[0]
+		}
+		t.records[tenure{family, role}] = r
+	}
+	if !r.dirty {
+		r.dirty = true
+		t.dirtyRecords = append(t.dirtyRecords, r)
+	}
+	return r
+}
+
+func (t *tx) saveRecord(r *Record) {
+	values := []any{r.Family, r.Role, r.Claims, r.Launches, r.Delivered, r.Rejected, r.Failed, r.HeldMS, r.Booked, r.bookedDeliveries, r.barren, r.barrenSince}
+	if r.Spend != nil {
+		values = r.Spend.values(values...)
+	} else {
+		values = append(values, nil, nil, nil, nil, nil)
+	}
+	t.exec(`INSERT OR REPLACE INTO records (`+recordColumns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, values...)
+	r.dirty = false
+}

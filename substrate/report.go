@@ -1,0 +1,138 @@
+package substrate
+
+import (
+	"context"
+	"slices"
+	"time"
+)
+
+// RunVerdict is the state of a board in a word.
+type RunVerdict string
+
+// The verdicts. A report on a wiped board is an error with CodeWiped.
+const (
+	// Drained has every task finished, with its history intact.
+	Drained    RunVerdict = "drained"
+	Unfinished RunVerdict = "unfinished"
+	// Empty never had a task.
+	Empty RunVerdict = "empty"
+	Wiped RunVerdict = "wiped"
+)
+
+const timelineClaims = 500
+
+// ReportQuery says what a report covers.
+type ReportQuery struct {
+	// Since leaves out what finished earlier than this long ago; 0 covers all time.
+	// Open tasks and the verdict are always those of the whole board.
+	Since time.Duration
+	// Limit caps each list of tasks; 0 lists all. The totals are always whole.
+	Limit int
+}
+
+// Totals are the full lengths of a report's lists.
+type Totals struct {
+	Shipped   int64 `json:"shipped"`
+	Unchecked int64 `json:"unchecked"`
+	Unchanged int64 `json:"unchanged"`
+	Blocked   int64 `json:"blocked"`
+	Open      int64 `json:"open"`
+	Cancelled int64 `json:"cancelled"`
+}
+
+// Sweeps is the spend of workers that found nothing to do.
+type Sweeps struct {
+	Count int64  `json:"count"`
+	Spend *Usage `json:"spend"`
+}
+
+// Report says what shipped, what needs a person and what it cost.
+type Report struct {
+	Verdict RunVerdict `json:"verdict"`
+	At      time.Time  `json:"at"`
+	Since   time.Time  `json:"since,omitzero"`
+	Totals  Totals     `json:"totals"`
+	// Shipped is the done work, oldest first; a limit keeps the newest. Briefed
+	// requests are left out, and so are Unchanged tasks, which needed no commit.
+	Shipped   []Task `json:"shipped"`
+	Unchanged []Task `json:"unchanged"`
+	Blocked   []Task `json:"blocked"`
+	// Open is what is neither finished nor blocked.
+	Open    []Task   `json:"open"`
+	Notices []Notice `json:"notices"`
+	// Launches counts agent and script workers, not the built-in ones.
+	Launches int64    `json:"launches"`
+	Families []Record `json:"families"`
+	// Spend is the sum over families and empty sweeps.
+	Spend       *Usage      `json:"spend"`
+	EmptySweeps Sweeps      `json:"empty_sweeps"`
+	Hours       []HourSpend `json:"hours"`
+	Governance  Governance  `json:"governance"`
+	Watch
+	Unbrokered []Unbrokered `json:"unbrokered"`
+	// Acts are the latest entries of the operator log, newest first.
+	Acts []Act `json:"acts"`
+	// Timeline is the latest claims, oldest first.
+	Timeline []Claim `json:"timeline"`
+}
+
+// Report examines the board's history and then reports on it.
+func (c *Caller) Report(ctx context.Context, q ReportQuery) (Report, error) {
+	return reading(ctx, c, Overseers, func(t *tx) (Report, error) {
+		if q.Since < 0 {
+			return Report{}, Refuse(CodeInvalid, "since cannot be negative; give a length of time such as 12h")
+		}
+		if err := t.verify(); err != nil {
+			return Report{}, err
+		}
+		r := Report{At: t.now, Notices: t.notices(t.board.files.Presence(t.now)), Families: t.allRecords(), Governance: t.governance(), Watch: t.watch()}
+		var since int64
+		if q.Since > 0 {
+			r.Since = t.now.Add(-q.Since)
+			since = r.Since.UnixMilli()
+			r.Families = t.recordsSince(since)
+		}
+		t.reportTasks(&r, since, q.Limit)
+		r.EmptySweeps = Sweeps{t.number(`SELECT count(*) FROM empty_sweeps WHERE at >= ?`, since), t.sumUsage(`empty_sweeps WHERE at >= ?`, since)}
+		r.Spend = r.EmptySweeps.Spend
+		for _, record := range r.Families {
+			r.Launches, r.Spend = r.Launches+record.Launches, r.Spend.Plus(record.Spend)
+		}
+		r.Hours, r.Unbrokered, r.Acts = t.spendByHour(r.Since), t.unbrokered(since), t.acts(since)
+		r.Timeline = t.claims(`id > (SELECT max(id) FROM claims) - ? AND (ended_at IS NULL OR ended_at >= ?) ORDER BY id`, timelineClaims, since)
+		return r, nil
+	})
+}
+
+func (t *tx) reportTasks(r *Report, since int64, limit int) {
+	counts := t.totals()
+	switch {
+	case counts.Total() == 0:
+		r.Verdict = Empty
+	case counts.Open() == 0:
+		r.Verdict = Drained
+	default:
+		r.Verdict = Unfinished
+	}
+	r.Totals = Totals{Blocked: counts.Blocked, Open: counts.Open() - counts.Blocked, Cancelled: counts.Cancelled}
+	r.Blocked, r.Open = t.list(Filter{State: StateBlocked, Limit: limit}), []Task{}
+	for _, state := range []State{StateHeld, StateReady, StateWaiting} {
+		r.Open = append(r.Open, t.list(Filter{State: state, Limit: limit})...)
+	}
+	if limit > 0 {
+		r.Open = r.Open[:min(limit, len(r.Open))]
+	} else {
+		limit = -1
+	}
+
+	const withCaveat = `WHERE caveat <> '' AND caveat = ? AND updated_at >= ? `
+	r.Totals.Unchanged = t.number(`SELECT count(*) FROM tasks `+withCaveat, CaveatUnchanged, since)
+	r.Totals.Unchecked = t.number(`SELECT count(*) FROM tasks `+withCaveat, CaveatUnchecked, since)
+	r.Unchanged = t.tasks(withCaveat+`ORDER BY updated_at DESC LIMIT ?`, CaveatUnchanged, since, limit)
+
+	const shipped = `WHERE state = 'done' AND updated_at >= ? AND caveat <> 'unchanged' AND queue NOT IN (SELECT id FROM queues WHERE lane = 'intake') `
+	r.Shipped = t.tasks(shipped+`ORDER BY updated_at DESC LIMIT ?`, since, limit)
+	r.Totals.Shipped = t.number(`SELECT count(*) FROM tasks `+shipped, since)
+	slices.Reverse(r.Shipped)
+	slices.Reverse(r.Unchanged)
+}

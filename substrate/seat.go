@@ -1,0 +1,112 @@
+package substrate
+
+import (
+	"cmp"
+	"context"
+	"time"
+)
+
+// Health is the state of a family's backend. It is no part of the family's record.
+type Health string
+
+// The states of a backend.
+const (
+	HealthLive Health = "live"
+	// HealthDown needs a person: a retired model, a missing program or a bad login.
+	HealthDown Health = "down"
+	// HealthResting passes by itself: a rate limit, spent quota or an overloaded server.
+	HealthResting Health = "resting"
+)
+
+// The wait before a backend with no known reset time is tried again doubles
+// from the first to the last.
+const (
+	firstBackoff = 30 * time.Second
+	lastBackoff  = time.Hour
+)
+
+// Seat says whether the supervisor may start a family's workers.
+type Seat struct {
+	Family   string `json:"family"`
+	Unseated bool   `json:"unseated"`
+	Health   Health `json:"health"`
+	Cause    string `json:"cause,omitempty"`
+	// Until is when a backend that is not live is next tried, with one launch.
+	Until  time.Time `json:"until,omitzero"`
+	faults int
+}
+
+// Available reports whether the family may be tried now.
+func (s Seat) Available(now time.Time) bool { return !s.Unseated && !now.Before(s.Until) }
+
+func (t *tx) loadSeats() {
+	t.seats = map[string]Seat{}
+	var s Seat
+	t.each([]any{&s.Family, &s.Unseated, &s.Health, &s.Cause, (*instant)(&s.Until), &s.faults}, func() { t.seats[s.Family] = s },
+		`SELECT family, unseated, health, cause, until, faults FROM seats`)
+}
+
+func (t *tx) seatOf(family string) Seat {
+	seat := t.seats[family]
+	seat.Family, seat.Health = family, cmp.Or(seat.Health, HealthLive)
+	return seat
+}
+
+func (t *tx) saveSeat(s Seat) {
+	t.exec(`INSERT OR REPLACE INTO seats (family, unseated, health, cause, until, faults) VALUES (?, ?, ?, ?, ?, ?)`,
+		s.Family, s.Unseated, s.Health, s.Cause, stored(s.Until), s.faults)
+	t.seats[s.Family] = s
+}
+
+// probeNow is for moments when a person may have fixed something. The caller reloads.
+func (t *tx) probeNow() { t.exec(`UPDATE seats SET until = NULL WHERE health = 'down'`) }
+
+// Seat lets the supervisor start a family's workers again, and ends any rest.
+func (c *Caller) Seat(ctx context.Context, family string) error {
+	return c.reseat(ctx, ActSeat, family, func(s *Seat) { s.Unseated, s.Until = false, time.Time{} })
+}
+
+// Unseat keeps the supervisor from starting a family's workers. Running ones finish.
+func (c *Caller) Unseat(ctx context.Context, family string) error {
+	return c.reseat(ctx, ActUnseat, family, func(s *Seat) { s.Unseated = true })
+}
+
+func (c *Caller) reseat(ctx context.Context, action Action, family string, change func(*Seat)) error {
+	return c.operate(ctx, action, family, func(t *tx) error {
+		if err := t.checkDeclared(family); err != nil {
+			return err
+		}
+		if BuiltinFamily(family) || !t.families[family].Launched {
+			return Refuse(CodeInvalid, "%s has no seat: only a family with a harness has one", family)
+		}
+		seat := t.seatOf(family)
+		change(&seat)
+		t.saveSeat(seat)
+		return nil
+	})
+}
+
+// SetHealth records what a launch showed about a family's backend. With no until,
+// a backend that is not live is tried again after a back-off.
+func (s *Supervisor) SetHealth(ctx context.Context, family string, health Health, cause string, until time.Time) error {
+	return s.write(ctx, func(t *tx) error {
+		seat := t.seatOf(family)
+		resting := t.now.Before(seat.Until)
+		switch {
+		case health == HealthLive && (seat.Health == HealthLive || resting):
+			return nil // a launch that began before the fault proves nothing
+		case health == HealthLive:
+			seat.Until, seat.faults = time.Time{}, 0
+		case until.After(t.now):
+			seat.Until = until
+		case resting:
+			return nil // several launches met the same fault
+		default:
+			seat.Until = t.now.Add(min(firstBackoff<<min(seat.faults, 10), lastBackoff))
+			seat.faults++
+		}
+		seat.Health, seat.Cause = health, CleanText(cause)
+		t.saveSeat(seat)
+		return nil
+	})
+}

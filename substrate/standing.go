@@ -1,0 +1,144 @@
+package substrate
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+)
+
+const (
+	// strikesPerTask keeps one hard task from suspending a family.
+	strikesPerTask = 2
+	maxSuspension  = 24 * time.Hour
+)
+
+// standing is how far a family is trusted with one feature.
+type standing struct {
+	tenure
+	// strikes holds the task of each rejection since the last finished delivery.
+	strikes     []int64
+	suspensions int
+	until       time.Time
+	banned      bool
+	reason      string
+}
+
+func (s standing) withheld(now time.Time) bool { return s.banned || now.Before(s.until) }
+
+func (t *tx) loadStandings() {
+	t.standings = map[tenure]standing{}
+	var row standing
+	var strikes []byte
+	t.each([]any{&row.family, &row.of, &strikes, &row.suspensions, (*instant)(&row.until), &row.banned, &row.reason}, func() {
+		s := row
+		t.decode(strikes, &s.strikes)
+		t.standings[s.tenure] = s
+	}, `SELECT family, feature, strikes, suspensions, until, banned, reason FROM standings`)
+}
+
+func (t *tx) standingOf(family, feature string) standing {
+	s := t.standings[tenure{family, feature}]
+	s.tenure = tenure{family, feature}
+	return s
+}
+
+func (t *tx) saveStanding(s standing) {
+	t.exec(`INSERT OR REPLACE INTO standings (family, feature, strikes, suspensions, until, banned, reason) VALUES (?, ?, ?, ?, ?, ?, ?)`,
+		s.family, s.of, encode(s.strikes), s.suspensions, stored(s.until), s.banned, s.reason)
+	t.standings[s.tenure] = s
+}
+
+// strike blames a rejected delivery on its family, and suspends the role by rule.
+func (t *tx) strike(author delivery, task int64) {
+	if t.number(`SELECT rejected FROM claims WHERE id = ?`, author.Claim) == 1 {
+		return // one delivery is blamed once
+	}
+	t.exec(`UPDATE claims SET rejected = 1 WHERE id = ?`, author.Claim)
+	t.recordOf(author.Family, author.Role).Rejected++
+	s := t.standingOf(author.Family, RoleFeature(author.Role))
+	onTask := t.number(`SELECT count(*) FROM claims WHERE id IN (SELECT claim_id FROM events WHERE task_id = ?) AND rejected AND family = ? AND role = ?`, task, author.Family, author.Role)
+	// Work delivered before a suspension is not punished a second time during it.
+	if author.Family == FamilyOwner || s.withheld(t.now) || onTask > strikesPerTask {
+		return
+	}
+	if s.strikes = append(slices.Clone(s.strikes), task); len(s.strikes) >= t.workflow.Limits.Strikes {
+		length := t.workflow.Limits.Suspension
+		for i := 0; i < s.suspensions && length < maxSuspension; i++ {
+			length *= 2
+		}
+		s.reason = fmt.Sprintf("%s in a row", plural(len(s.strikes), "rejection"))
+		s.strikes, s.suspensions, s.until = nil, s.suspensions+1, t.now.Add(min(length, maxSuspension))
+		t.logSanction(FamilyRules, SanctionSuspend, s)
+	}
+	t.saveStanding(s)
+}
+
+func (t *tx) clearStrikes(author delivery) {
+	if s := t.standingOf(author.Family, RoleFeature(author.Role)); len(s.strikes) > 0 {
+		s.strikes = nil
+		t.saveStanding(s)
+	}
+}
+
+// SanctionAction is an entry's kind in the governance log.
+type SanctionAction string
+
+// The actions.
+const (
+	SanctionSuspend SanctionAction = "suspend"
+	SanctionBan     SanctionAction = "ban"
+	SanctionLift    SanctionAction = "lift"
+)
+
+func (t *tx) logSanction(actor string, action SanctionAction, s standing) {
+	t.exec(`INSERT INTO governance_log (at, actor, action, family, feature, reason) VALUES (?, ?, ?, ?, ?, ?)`, stored(t.now), actor, action, s.family, s.of, s.reason)
+}
+
+// Ban takes a feature from a family until Lift. A bare role name stands for its
+// feature. It returns the feature.
+func (c *Caller) Ban(ctx context.Context, family, feature, reason string) (string, error) {
+	return c.sanction(ctx, SanctionBan, family, feature, reason, func(t *tx, s *standing) error {
+		grants := t.families[family].grants
+		switch err := t.checkDeclared(family); {
+		case err != nil:
+			return err
+		case family == FamilyOwner:
+			return Refuse(CodeInvalid, "the owner cannot be banned; to end one of its tokens, use `ainarres revoke`")
+		case !slices.Contains(grants, s.of):
+			return Refuse(CodeInvalid, "%s is not granted %.60q; name one of %v", family, feature, grants)
+		}
+		s.banned = true
+		return nil
+	})
+}
+
+// Lift ends a ban or a suspension.
+func (c *Caller) Lift(ctx context.Context, family, feature, reason string) (string, error) {
+	return c.sanction(ctx, SanctionLift, family, feature, reason, func(t *tx, s *standing) error {
+		if !s.withheld(t.now) {
+			return Refuse(CodeIllegalTransition, "%.60q is neither banned nor suspended from %.60q; `ainarres governance` shows who is", family, feature)
+		}
+		s.banned, s.until, s.strikes = false, time.Time{}, nil
+		return nil
+	})
+}
+
+func (c *Caller) sanction(ctx context.Context, action SanctionAction, family, feature, reason string, change func(*tx, *standing) error) (string, error) {
+	return writing(ctx, c, OwnerOnly, func(t *tx) (string, error) {
+		if err := requireText("reason", reason); err != nil {
+			return "", err
+		}
+		s := t.standingOf(family, feature)
+		if slices.Contains(t.families[family].grants, RoleFeature(feature)) {
+			s = t.standingOf(family, RoleFeature(feature))
+		}
+		if err := change(t, &s); err != nil {
+			return "", err
+		}
+		s.reason = reason
+		t.saveStanding(s)
+		t.logSanction(c.Family(), action, s)
+		return s.of, nil
+	})
+}

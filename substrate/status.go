@@ -1,0 +1,146 @@
+package substrate
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// How many tasks the views at a glance list. Their counts are always whole.
+const (
+	statusTasks = 5
+	statusHolds = 100
+	inboxTasks  = 200
+)
+
+// StageCount is the number of tasks at one stage.
+type StageCount struct {
+	Lane  string `json:"lane"`
+	Stage string `json:"stage"`
+	Counts
+}
+
+// Hold is an open claim, with its task's title.
+type Hold struct {
+	Claim
+	Title string `json:"title"`
+}
+
+// Member is a declared family and its seat.
+type Member struct {
+	Seat
+	Features []string `json:"features"`
+	Launched bool     `json:"launched"`
+}
+
+// Status is the board at a glance. It costs the same on a board of any size.
+type Status struct {
+	At         time.Time `json:"at"`
+	Supervisor Presence  `json:"supervisor"`
+	Notices    []Notice  `json:"notices"`
+	Counts     Counts    `json:"counts"`
+	// Stages lists every stage of every lane in order, each lane's end last.
+	Stages   []StageCount `json:"stages"`
+	Holds    []Hold       `json:"holds"`
+	Families []Member     `json:"families"`
+	Day      Day          `json:"day"`
+}
+
+// Status returns the board at a glance.
+func (c *Caller) Status(ctx context.Context) (Status, error) {
+	return reading(ctx, c, Readers, func(t *tx) (Status, error) {
+		s := Status{At: t.now, Supervisor: t.board.files.Presence(t.now), Counts: t.totals(), Stages: t.stageCounts(), Families: []Member{}, Day: t.day()}
+		s.Notices = t.notices(s.Supervisor)
+		s.Supervisor.Notices = nil
+		s.Holds = all(t, func(h *Hold) []any { return append(h.columns(), &h.Title) },
+			`SELECT c.*, title FROM (`+selectClaims+`ended_at IS NULL ORDER BY lease_until LIMIT ?) c JOIN tasks ON tasks.id = c.task_id ORDER BY c.id`, statusHolds)
+		for _, family := range t.workflow.Families {
+			s.Families = append(s.Families, Member{t.seatOf(family.Name), family.Grants(), family.Launched})
+		}
+		return s, nil
+	})
+}
+
+func (t *tx) stageCounts() []StageCount {
+	byStage := map[queueKey]Counts{}
+	for _, q := range t.queues {
+		key := queueKey{lane: q.lane, stage: q.stage}
+		byStage[key] = byStage[key].plus(q.Counts)
+	}
+	stages := []StageCount{}
+	for _, lane := range t.workflow.Lanes {
+		for _, stage := range append(slices.Clone(lane.Stages), Stage{Name: lane.EndStage()}) {
+			stages = append(stages, StageCount{lane.Name, stage.Name, byStage[queueKey{lane: lane.Name, stage: stage.Name}]})
+		}
+	}
+	return stages
+}
+
+// notices is boardNotices, and the first few tasks that need a person.
+func (t *tx) notices(supervisor Presence) []Notice {
+	notices := t.boardNotices(supervisor)
+	deferred := t.deferred()
+	for _, k := range slices.Concat(deferred[:min(len(deferred), statusTasks)], t.blocked(statusTasks)) {
+		notices = append(notices, taskNotice(k))
+	}
+	if more := t.totals().Blocked - statusTasks; more > 0 {
+		notices = append(notices, Notice{Kind: NoticeBlocked, Fix: "ainarres inbox", Text: fmt.Sprintf("and %d more blocked", more)})
+	}
+	return notices
+}
+
+func (t *tx) blocked(limit int) []Task {
+	return t.tasks(`WHERE state = 'blocked' ORDER BY queue, priority DESC, id LIMIT ?`, limit)
+}
+
+// InboxItem is one thing that waits for a person.
+type InboxItem struct {
+	Notice
+	Title string `json:"title,omitempty"`
+	Lane  string `json:"lane,omitempty"`
+}
+
+// Inbox is all that waits for a person.
+type Inbox struct {
+	Items []InboxItem `json:"inbox"`
+	// More counts the tasks left out of a very long inbox. List has them.
+	More int64 `json:"more"`
+}
+
+// Inbox returns what waits for a person.
+func (c *Caller) Inbox(ctx context.Context) (Inbox, error) {
+	return reading(ctx, c, Overseers, func(t *tx) (Inbox, error) { return t.inbox(), nil })
+}
+
+func (t *tx) inbox() Inbox {
+	inbox := Inbox{Items: []InboxItem{}, More: max(0, t.totals().Blocked-inboxTasks)}
+	for _, n := range t.boardNotices(t.board.files.Presence(t.now)) {
+		// Quota passes by itself, and what is held for people is listed task by task.
+		if n.Kind != NoticeQuota && n.Kind != NoticeAwaitingHuman {
+			inbox.Items = append(inbox.Items, InboxItem{Notice: n})
+		}
+	}
+	for _, k := range slices.Concat(t.deferred(), t.blocked(inboxTasks)) {
+		inbox.Items = append(inbox.Items, InboxItem{taskNotice(k), k.Title, k.Lane})
+	}
+	for _, q := range t.queues {
+		if q.Ready > 0 && t.forPeople(q) {
+			inbox.More += max(0, q.Ready-inboxTasks)
+			for _, k := range t.tasks(`WHERE state = 'ready' AND queue = ? ORDER BY priority DESC, id LIMIT ?`, q.id, inboxTasks) {
+				inbox.Items = append(inbox.Items, InboxItem{awaitingNotice(k), k.Title, k.Lane})
+			}
+		}
+	}
+	return inbox
+}
+
+func awaitingNotice(k Task) Notice {
+	n := Notice{Kind: NoticeAwaitingHuman, Task: k.Number, Subject: k.Stage}
+	if k.Lane == LaneIntake {
+		n.Text, n.Fix = fmt.Sprintf("#%d is a request that waits for a person to brief or cancel it", k.Number), fmt.Sprintf("ainarres brief %d --body TEXT", k.Number)
+	} else {
+		n.Text, n.Fix = fmt.Sprintf("#%d is held for a person at %s", k.Number, k.Stage), "ainarres claim --lane "+word(k.Lane)
+	}
+	return n
+}

@@ -1,0 +1,219 @@
+package substrate
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// steer runs a planner's verb on an open task and returns the task as it is left.
+func (c *Caller) steer(ctx context.Context, who Audience, ref Ref, verb func(*tx, *task) error) (Task, error) {
+	return writing(ctx, c, who, func(t *tx) (Task, error) {
+		k, err := t.resolve(ref)
+		if err != nil {
+			return Task{}, err
+		}
+		if k.State.Finished() {
+			return Task{}, Refuse(CodeIllegalTransition, "task %d is already %s; add a new task for further work", k.Number, k.State)
+		}
+		err = verb(t, k)
+		return k.Task, err
+	})
+}
+
+// Edit lists changes to a task. Nil fields stay as they are.
+type Edit struct {
+	Title, Body, Check *string
+	Priority           *int
+	// Needs replaces the task's features.
+	Needs []string
+	// After adds prerequisites and NotAfter removes them.
+	After, NotAfter []Ref
+}
+
+// Edit changes an open task. The event keeps what the task said before.
+func (c *Caller) Edit(ctx context.Context, ref Ref, e Edit) (Task, error) {
+	return c.steer(ctx, Planners, ref, func(t *tx, k *task) error {
+		if k.State == StateHeld && (e.Needs != nil || e.After != nil || e.Check != nil) {
+			return Refuse(CodeIllegalTransition, "task %d is held by %s, so its needs, check and prerequisites cannot change; wait, or cancel it", k.Number, k.Holder)
+		}
+		var was []string
+		replace(&k.Title, e.Title, "title", &was)
+		replace(&k.Priority, e.Priority, "priority", &was)
+		replace(&k.Check, e.Check, "check", &was)
+		replace(&k.Body, e.Body, "body", &was)
+		if err := cmp.Or(Draft{Title: k.Title, Body: k.Body, Check: k.Check, Priority: k.Priority}.validate(), checkNeeds(e.Needs)); err != nil {
+			return err
+		}
+		if e.Needs != nil {
+			was = append(was, fmt.Sprintf("needs were: %v", k.Needs))
+			k.Needs = sortedSet(slices.Clone(e.Needs))
+		}
+		if e.After != nil || e.NotAfter != nil {
+			was = append(was, fmt.Sprintf("prerequisites were: %v", k.After))
+			if err := t.relink(k, e.After, e.NotAfter); err != nil {
+				return err
+			}
+		}
+		if was == nil {
+			return Refuse(CodeInvalid, "nothing to change; give --title, --body, --check, --priority, --needs, --after or --not-after")
+		}
+		t.exec(`UPDATE tasks SET title = ? WHERE id = ?`, k.Title, k.Number)
+		t.saveBody(k)
+		t.record(k, Event{Kind: EventEdited, Note: strings.Join(was, "\n")})
+		t.resave(k)
+		return nil
+	})
+}
+
+// resave stores a task that has not moved, whether or not it is held.
+func (t *tx) resave(k *task) {
+	if k.State == StateHeld {
+		t.save(k)
+	} else {
+		t.settle(k)
+	}
+}
+
+func replace[T any](field, value *T, name string, was *[]string) {
+	if value != nil {
+		*was = append(*was, fmt.Sprintf("%s was: %v", name, *field))
+		*field = *value
+	}
+}
+
+func (t *tx) relink(k *task, add, remove []Ref) error {
+	added, err := t.prerequisites(add)
+	if err != nil {
+		return err
+	}
+	for _, after := range added {
+		if t.waitsFor(after.Number, k.Number) {
+			return Refuse(CodeInvalid, "task %d cannot wait for task %d: that would close a cycle; remove a prerequisite with --not-after first", k.Number, after.Number)
+		}
+		t.link(k, after.Number, after.State)
+	}
+	for _, ref := range remove {
+		after, err := t.resolve(ref)
+		if err != nil {
+			return err
+		}
+		t.unlink(k, after)
+	}
+	if k.trail.Cause == CausePrerequisite && t.cancelledPrerequisites(k) == nil {
+		k.trail.Cause, k.Reason = "", ""
+	}
+	return nil
+}
+
+// Cancel ends a task and its open children, and blocks what waits for them.
+func (c *Caller) Cancel(ctx context.Context, ref Ref, reason string) (Task, error) {
+	return c.steer(ctx, Planners, ref, func(t *tx, k *task) error {
+		if err := CheckText("reason", reason); err != nil {
+			return err
+		}
+		doomed := []*task{k}
+		t.eachTask(func(child *task) { doomed = append(doomed, child) },
+			`WHERE parent > 0 AND parent = ? AND state NOT IN ('done', 'cancelled')`, k.Number)
+		for _, k := range doomed {
+			// The branch may move at any moment, and a cancelled task must not land.
+			if k.Holder == FamilyIntegrator {
+				return Refuse(CodeIllegalTransition, "task %d is being landed; when that ends, cancel it again or run `ainarres revert %d`", k.Number, k.Number)
+			}
+		}
+		for _, k := range doomed {
+			if claim, held := t.openClaim(k); held {
+				t.endClaim(&claim, OutcomeCancelled)
+			}
+			k.State, k.Holder, k.Reason, k.trail = StateCancelled, "", reason, trail{}
+			t.record(k, Event{Kind: EventCancelled, Note: reason})
+			t.save(k)
+		}
+		for _, k := range doomed {
+			t.eachDependent(k, func(next *task) {
+				t.blockByRule(next, CausePrerequisite, strings.TrimSuffix(fmt.Sprintf("its prerequisite #%d was cancelled: %s", k.Number, reason), ": "))
+				t.settle(next)
+			})
+		}
+		return nil
+	})
+}
+
+// Unblock sends a blocked task on with fresh attempts, without its cancelled
+// prerequisites, and with a fresh budget if that is what it ran out of. The note
+// answers a worker's question.
+func (c *Caller) Unblock(ctx context.Context, ref Ref, note string) (Task, error) {
+	return c.steer(ctx, Planners, ref, func(t *tx, k *task) error {
+		switch {
+		case k.State != StateBlocked:
+			return Refuse(CodeIllegalTransition, "task %d is %s, not blocked; `ainarres why %d` says what it waits for", k.Number, k.State, k.Number)
+		case k.Cause == CauseApproval:
+			return Refuse(CodeIllegalTransition, "task %d waits for the owner's `ainarres approve %d`, or for `ainarres cancel %d`", k.Number, k.Number, k.Number)
+		}
+		if err := CheckText("note", note); err != nil {
+			return err
+		}
+		for _, after := range t.cancelledPrerequisites(k) {
+			t.unlink(k, after)
+		}
+		if k.Cause == CauseBudget {
+			k.trail.Tokens = 0
+		}
+		delete(k.trail.Failures, k.Stage)
+		k.trail.Cause, k.trail.Conflicts, k.Reason = "", 0, ""
+		t.record(k, Event{Kind: EventUnblocked, Note: note})
+		t.settle(k)
+		return nil
+	})
+}
+
+// Approve lets the task's present commit, and no other, change the configuration.
+func (c *Caller) Approve(ctx context.Context, ref Ref) (Task, error) {
+	return c.steer(ctx, OwnerOnly, ref, func(t *tx, k *task) error {
+		if k.Cause != CauseApproval {
+			return Refuse(CodeIllegalTransition, "task %d is not waiting for approval; `ainarres inbox` lists those that are", k.Number)
+		}
+		k.trail.Cause, k.trail.Approved, k.Reason = "", k.Commit, ""
+		t.record(k, Event{Kind: EventApproved, Commit: k.Commit})
+		t.settle(k)
+		return nil
+	})
+}
+
+// Revert adds a task that backs a landed change out. It starts at the integrator,
+// so it passes the check like any other change. Asking twice gives the same task.
+func (c *Caller) Revert(ctx context.Context, ref Ref, reason string) (Task, error) {
+	return writing(ctx, c, OwnerOnly, func(t *tx) (Task, error) {
+		landed, err := t.resolve(ref)
+		if err = cmp.Or(err, CheckText("reason", reason)); err != nil {
+			return Task{}, err
+		}
+		stage, ok := find(t.laneOf(landed).Stages, func(s Stage) bool { return s.Role == RoleIntegrator })
+		if !ok || landed.State != StateDone || landed.Commit == "" || landed.Base == "" {
+			return Task{}, Refuse(CodeIllegalTransition, "task %d has landed no commit, so there is nothing to revert; `ainarres show %d` has its state and children", landed.Number, landed.Number)
+		}
+		// A landed task's only other children are those of a split that it went through.
+		if earlier := t.findTask(`WHERE parent > 0 AND parent = ?1 AND state <> 'cancelled' AND id NOT IN (SELECT after_id FROM prerequisites WHERE task_id = ?1)`, landed.Number); earlier != nil {
+			return earlier.Task, nil
+		}
+		k := t.newTask(Draft{
+			Title: `Revert "` + firstLine(landed.Title, MaxTitle-20) + `"`,
+			Body:  strings.TrimSpace(fmt.Sprintf("This reverts commit %s of task %d.\n\n%s", landed.Commit, landed.Number, reason)),
+		}, Task{Lane: landed.Lane, Stage: stage.Name, Parent: landed.Number, Priority: landed.Priority, Base: landed.Commit, Commit: landed.Base})
+		t.insert(k, "", Event{Kind: EventAdded, Note: fmt.Sprintf("reverts #%d", landed.Number)})
+		t.record(landed, Event{Kind: EventReverted, Note: strings.TrimSpace(fmt.Sprintf("by #%d %s", k.Number, reason))})
+		return k.Task, nil
+	})
+}
+
+// firstLine returns the first line of text that is not blank, cut to limit characters.
+func firstLine(text string, limit int) string {
+	line, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
+	line = strings.TrimSpace(line)
+	if cut := fmt.Sprintf("%.*s", limit-1, line); len(cut) < len(line) {
+		return cut + "…"
+	}
+	return line
+}

@@ -1,0 +1,260 @@
+package substrate
+
+import (
+	"context"
+	"errors"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/google/uuid"
+)
+
+// lockPatience outlasts another process's glance at the supervisor's lock.
+const lockPatience = 200 * time.Millisecond
+
+// Supervisor is the one process that starts workers for a board. It decides which
+// kinds of worker are awake, never which task one gets.
+type Supervisor struct {
+	board *Board
+	lock  *os.File
+}
+
+// Supervise makes this process the board's supervisor, until Close or its death.
+func (c *Caller) Supervise(ctx context.Context) (*Supervisor, error) {
+	b := c.board
+	if err := c.Check(ctx, OwnerOnly); err != nil {
+		return nil, err
+	}
+	if _, err := b.signingKey(); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(b.files.Run, 0o700); err != nil {
+		return nil, err
+	}
+	lock, err := os.OpenFile(b.files.lock(), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	for deadline := time.Now().Add(lockPatience); flock(lock, syscall.LOCK_EX|syscall.LOCK_NB) != nil; time.Sleep(lockPatience / 20) {
+		if time.Now().After(deadline) {
+			p := b.files.Presence(b.Now())
+			return nil, errors.Join(lock.Close(), Refuse(CodeForbidden,
+				"another supervisor holds this board (pid %d, %s); watch it with `ainarres status`, or end it with `ainarres stop`", p.PID, p.State))
+		}
+	}
+	s := &Supervisor{board: b, lock: lock}
+	if err := s.write(ctx, func(t *tx) error {
+		t.exec(`UPDATE board SET stop = ''`)
+		t.reload()
+		return s.Announce(Presence{State: Working})
+	}); err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	return s, nil
+}
+
+// Close marks the supervisor as stopped, with its last notices, and frees the board.
+func (s *Supervisor) Close(notices ...Notice) error {
+	return errors.Join(s.Announce(Presence{State: Stopped, Notices: notices}), flock(s.lock, syscall.LOCK_UN), s.lock.Close())
+}
+
+func (s *Supervisor) write(ctx context.Context, verb func(*tx) error) error {
+	return s.board.local(roleOversight, FamilySupervisor, "supervisor").write(ctx, OwnerOnly, verb)
+}
+
+// Outlook is all that the supervisor needs to decide whom to wake.
+type Outlook struct {
+	// Demand is, for each launched family that may be tried now, how many tasks it could claim.
+	Demand map[string]int64
+	Seats  map[string]Seat
+	Counts Counts
+	Day    Day
+	Paused bool
+	Stop   Stop
+	// Revision grows with each Apply, and Source is the file that it came from.
+	Revision int64
+	Source   string
+	// Deferred counts landings that wait for the owner's files to move.
+	Deferred int64
+	// NextChange is when Demand may change with no commit, or zero.
+	NextChange time.Time
+}
+
+// Outlook reads the demand gate.
+func (s *Supervisor) Outlook(ctx context.Context) (Outlook, error) {
+	return reading(ctx, s.board.owner(), OwnerOnly, func(t *tx) (Outlook, error) {
+		o := Outlook{Demand: map[string]int64{}, Seats: map[string]Seat{}, Counts: t.totals(), Day: t.day(), Paused: t.paused, Stop: t.stop, Revision: t.revision, Source: t.workflow.Source}
+		pending := t.pending()
+		for name, family := range t.families {
+			if o.Seats[name] = t.seatOf(name); !family.Launched || !o.Seats[name].Available(t.now) {
+				continue
+			}
+			worker := s.board.local(roleAgent, name, "")
+			for _, p := range pending {
+				if t.mayClaim(worker, p.queue) {
+					o.Demand[name] += p.tasks
+				}
+			}
+		}
+		for _, q := range t.queues {
+			if q.rule.Role == RoleIntegrator {
+				o.Deferred += q.Waiting
+			}
+		}
+		o.NextChange = t.nextChange()
+		return o, nil
+	})
+}
+
+// Lease is a claim that the supervisor made and answers for.
+type Lease struct {
+	Claimed
+	supervisor *Supervisor
+	// Worker acts in the family's name.
+	Worker *Caller
+}
+
+// Claim makes the ordinary claim for a new worker of the family.
+func (s *Supervisor) Claim(ctx context.Context, family string) (*Lease, error) {
+	worker := s.board.local(roleAgent, family, uuid.NewString())
+	worker.supervised = true
+	claimed, err := worker.Claim(ctx, "", 0)
+	if err != nil {
+		return nil, err
+	}
+	return &Lease{claimed, s, worker}, nil
+}
+
+// Orphans returns the claims that an earlier supervisor left open.
+func (s *Supervisor) Orphans(ctx context.Context) ([]*Lease, error) {
+	return reading(ctx, s.board.owner(), OwnerOnly, func(t *tx) (orphans []*Lease, _ error) {
+		for _, claim := range t.claims(`ended_at IS NULL AND supervised`) {
+			k := t.task(claim.Task)
+			orphans = append(orphans, &Lease{Claimed{Task: k.Task, Claim: claim, Stage: t.stageOf(k)}, s, s.board.local(roleAgent, claim.Family, claim.Worker)})
+		}
+		return orphans, nil
+	})
+}
+
+// ExtendLeases gives every open claim the time that the machine slept.
+func (s *Supervisor) ExtendLeases(ctx context.Context, by time.Duration) error {
+	return s.write(ctx, func(t *tx) error {
+		t.exec(`UPDATE claims SET lease_until = lease_until + ?1, worked_at = min(worked_at + ?1, ?2) WHERE ended_at IS NULL`, by.Milliseconds(), stored(t.now))
+		t.reload()
+		return nil
+	})
+}
+
+// Passed reports whether MarkPassed was called with these words, such as a tree
+// and a command.
+func (s *Supervisor) Passed(ctx context.Context, words ...string) (bool, error) {
+	return reading(ctx, s.board.owner(), OwnerOnly, func(t *tx) (bool, error) {
+		return t.number(`SELECT 1 FROM passed_checks WHERE digest = ?`, hashOf([]byte(encode(words)))) == 1, nil
+	})
+}
+
+// MarkPassed remembers that a check passed.
+func (s *Supervisor) MarkPassed(ctx context.Context, words ...string) error {
+	return s.write(ctx, func(t *tx) error {
+		t.exec(`INSERT OR IGNORE INTO passed_checks (digest) VALUES (?)`, hashOf([]byte(encode(words))))
+		return nil
+	})
+}
+
+// Deferred lists the landings that wait for the owner's files to move.
+func (s *Supervisor) Deferred(ctx context.Context) ([]Task, error) {
+	return reading(ctx, s.board.owner(), OwnerOnly, func(t *tx) ([]Task, error) { return t.deferred(), nil })
+}
+
+func (t *tx) deferred() (tasks []Task) {
+	for _, q := range t.queues {
+		if q.rule.Role == RoleIntegrator && q.Waiting > 0 {
+			t.eachTask(func(k *task) {
+				if k.Cause == CauseCheckout {
+					tasks = append(tasks, k.Task)
+				}
+			}, `WHERE state = 'waiting' AND queue = ? ORDER BY priority DESC, id`, q.id)
+		}
+	}
+	return tasks
+}
+
+// Undefer sends a deferred landing on.
+func (s *Supervisor) Undefer(ctx context.Context, number int64) error {
+	return s.write(ctx, func(t *tx) error {
+		if k := t.task(number); k.Cause == CauseCheckout {
+			k.trail.Cause, k.Reason = "", ""
+			t.record(k, Event{Kind: EventUnblocked, Note: "nothing is in the way any more"})
+			t.settle(k)
+		}
+		return nil
+	})
+}
+
+// Token makes the launch's token, which is good for this claim alone.
+func (l *Lease) Token(ctx context.Context) (string, error) {
+	token, err := reading(ctx, l.Worker, Workers, func(t *tx) (Token, error) {
+		content := t.newGrant(roleAgent, l.Claim.Family, launchTTL)
+		content.ID, content.Claim = l.Claim.Worker, l.Claim.ID
+		return t.board.sign(content)
+	})
+	return token.Token, err
+}
+
+// Check refuses if the claim has ended or its family has lost a feature that it
+// needs. It returns how many tokens the task has used of its budget.
+func (l *Lease) Check(ctx context.Context) (tokens int64, err error) {
+	return reading(ctx, l.Worker, Workers, func(t *tx) (int64, error) {
+		h, err := t.holding("")
+		if err != nil {
+			return 0, err
+		}
+		return h.task.trail.Tokens, t.stillEligible(h)
+	})
+}
+
+// Renew extends the lease. worked says that there were signs of work since the last time.
+func (l *Lease) Renew(ctx context.Context, worked bool) error {
+	_, err := l.Worker.working(ctx, "", func(t *tx, h hold) error {
+		t.renew(h, worked)
+		return nil
+	})
+	return err
+}
+
+// Fail ends the claim as a failed attempt. saved is its unfinished work, if any.
+func (l *Lease) Fail(ctx context.Context, reason string, saved *Handoff) error {
+	return l.end(ctx, OutcomeFailed, EventFailed, reason, saved)
+}
+
+// Interrupt ends the claim with no failure counted.
+func (l *Lease) Interrupt(ctx context.Context, reason string, saved *Handoff) error {
+	return l.end(ctx, OutcomeInterrupted, EventInterrupted, reason, saved)
+}
+
+func (l *Lease) end(ctx context.Context, outcome Outcome, kind EventKind, reason string, saved *Handoff) error {
+	_, err := l.Worker.held(ctx, "", func(t *tx, h hold) error {
+		t.abandon(h.claim, h.task, outcome, Event{Kind: kind, Family: FamilySupervisor, Note: CleanText(reason), Commit: h.keep(Verdict{Handoff: saved})})
+		return nil
+	})
+	return err
+}
+
+// Reject is the checker's or the integrator's rejection, which may not be the author's fault.
+func (l *Lease) Reject(ctx context.Context, v Verdict, blame Blame) error {
+	v.Note = CleanText(v.Note)
+	_, err := l.Worker.reject(ctx, v, blame)
+	return err
+}
+
+// Hold stops the task for a person, for CauseApproval or CauseCheckout.
+func (l *Lease) Hold(ctx context.Context, v Verdict, cause Cause) error {
+	kind := EventBlocked
+	if cause == CauseCheckout {
+		kind = EventDeferred
+	}
+	v.Note = CleanText(v.Note)
+	_, err := l.Worker.park(ctx, v, cause, OutcomeInterrupted, kind)
+	return err
+}

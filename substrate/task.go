@@ -1,0 +1,242 @@
+package substrate
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+)
+
+// State says whether a task can be claimed, and if not, why.
+type State string
+
+// The states.
+const (
+	StateReady     State = "ready"
+	StateWaiting   State = "waiting"
+	StateHeld      State = "held"
+	StateBlocked   State = "blocked"
+	StateDone      State = "done"
+	StateCancelled State = "cancelled"
+)
+
+// Finished reports whether nothing more can happen to a task in this state.
+func (s State) Finished() bool { return s == StateDone || s == StateCancelled }
+
+// Cause is why a task needs a person.
+type Cause string
+
+// The causes. All block a task but CauseCheckout, which makes it wait.
+const (
+	CauseQuestion     Cause = "question"
+	CauseAttempts     Cause = "attempts"
+	CauseConflicts    Cause = "conflicts"
+	CausePrerequisite Cause = "prerequisite"
+	CauseBudget       Cause = "budget"
+	CauseApproval     Cause = "approval"
+	CauseCheckout     Cause = "checkout"
+)
+
+// Caveat qualifies a done task.
+type Caveat string
+
+// The caveats.
+const (
+	// CaveatUnchanged finished with no commit.
+	CaveatUnchanged Caveat = "unchanged"
+	// CaveatUnchecked landed on review alone, since there was no check.
+	CaveatUnchecked Caveat = "unchecked"
+)
+
+// Task is a piece of work.
+type Task struct {
+	ID       string  `json:"id"`
+	Number   int64   `json:"number"`
+	Lane     string  `json:"lane"`
+	Stage    string  `json:"stage"`
+	State    State   `json:"state"`
+	Title    string  `json:"title"`
+	Body     string  `json:"body"`
+	Priority int     `json:"priority"`
+	After    []int64 `json:"after"`
+	// Holder is the family that holds the task.
+	Holder string `json:"holder"`
+	// The task's change is the difference from Base to Commit. Once it has
+	// landed, Commit is on the branch.
+	Base   string `json:"base"`
+	Commit string `json:"commit"`
+	// Reason is why the task is blocked, waiting, cancelled or back at its stage.
+	Reason string   `json:"reason"`
+	Cause  Cause    `json:"cause,omitempty"`
+	Caveat Caveat   `json:"caveat,omitempty"`
+	Check  string   `json:"check,omitempty"`
+	Needs  []string `json:"needs,omitempty"`
+	// Parent is the task that this one was briefed from, split from or reverts.
+	Parent    int64     `json:"parent,omitempty"`
+	Escalated bool      `json:"escalated,omitempty"`
+	CreatedAt time.Time `json:"created_at"`
+	UpdatedAt time.Time `json:"updated_at"`
+	// History is filled in by Claim and Show.
+	History []Event `json:"history,omitempty"`
+}
+
+// Ref names a task by its number or its UUID. In JSON it may be a number.
+type Ref string
+
+// Number refers to a task by its number.
+func Number(n int64) Ref { return Ref(strconv.FormatInt(n, 10)) }
+
+// UnmarshalJSON accepts a string or a number.
+func (r *Ref) UnmarshalJSON(data []byte) error {
+	if _, err := strconv.ParseInt(string(data), 10, 64); err == nil {
+		*r = Ref(data)
+		return nil
+	}
+	return json.Unmarshal(data, (*string)(r))
+}
+
+// task is a Task with what the rules need to move it.
+type task struct {
+	Task
+	trail trail
+	// queue and counted are where the stored row is counted.
+	queue   int64
+	counted State
+}
+
+// trail is what the rules remember about a task.
+type trail struct {
+	Cause Cause `json:"cause,omitempty"`
+	// Unmet is the number of prerequisites that are not done.
+	Unmet int `json:"unmet,omitempty"`
+	// Failures and Deliveries are by stage.
+	Failures   map[string]int      `json:"failures,omitempty"`
+	Deliveries map[string]delivery `json:"deliveries,omitempty"`
+	Conflicts  int                 `json:"conflicts,omitempty"`
+	// Tokens is the spend since the task was added or its budget was renewed.
+	Tokens   int64  `json:"tokens,omitempty"`
+	Approved string `json:"approved,omitempty"`
+}
+
+// delivery is the claim that last moved a task forward from a stage.
+type delivery struct {
+	Claim  int64  `json:"claim"`
+	Family string `json:"family"`
+	Role   string `json:"role"`
+}
+
+const selectTasks = `
+	SELECT id, uuid, state, priority, queue, holder, base, commit_id, caveat, parent, created_at, updated_at,
+		trail, title, reason, ifnull(body, ''), ifnull(check_command, ''),
+		(SELECT group_concat(after_id, ' ') FROM prerequisites p WHERE p.task_id = id)
+	FROM tasks LEFT JOIN bodies ON bodies.task_id = id `
+
+// eachTask visits the tasks that the rest of a query selects.
+func (t *tx) eachTask(visit func(*task), rest string, args ...any) {
+	var row task
+	var trail string
+	var after *string
+	t.each([]any{
+		&row.Number, &row.ID, (*string)(&row.State), &row.Priority, &row.queue, &row.Holder, &row.Base, &row.Commit, (*string)(&row.Caveat),
+		&row.Parent, (*instant)(&row.CreatedAt), (*instant)(&row.UpdatedAt), &trail, &row.Title, &row.Reason, &row.Body, &row.Check, &after,
+	}, func() {
+		k := row
+		if !k.State.Finished() && trail != "{}" {
+			t.decode([]byte(trail), &k.trail)
+		}
+		q := t.queue(k.queue)
+		k.Lane, k.Stage, k.Escalated, k.Needs = q.lane, q.stage, q.escalated, strings.Fields(q.needs)
+		k.Cause, k.counted, k.After = k.trail.Cause, k.State, []int64{}
+		if after != nil {
+			for field := range strings.FieldsSeq(*after) {
+				number, _ := strconv.ParseInt(field, 10, 64) // an INTEGER column
+				k.After = append(k.After, number)
+			}
+		}
+		visit(&k)
+	}, selectTasks+rest, args...)
+}
+
+func (t *tx) tasks(rest string, args ...any) []Task {
+	tasks := []Task{}
+	t.eachTask(func(k *task) { tasks = append(tasks, k.Task) }, rest, args...)
+	return tasks
+}
+
+func (t *tx) findTask(rest string, args ...any) (found *task) {
+	t.eachTask(func(k *task) { found = k }, rest, args...)
+	return found
+}
+
+// task loads a task that another row names.
+func (t *tx) task(number int64) *task {
+	k := t.findTask(`WHERE id = ?`, number)
+	if k == nil {
+		must(t.board.wiped("task " + string(Number(number)) + " vanished"))
+	}
+	return k
+}
+
+// resolve loads the task that a caller names.
+func (t *tx) resolve(ref Ref) (*task, error) {
+	text := strings.TrimPrefix(strings.TrimSpace(string(ref)), "#")
+	if text == "" {
+		return nil, Refuse(CodeInvalid, "no task was named; give its number, which `ainarres list` shows")
+	}
+	number, err := strconv.ParseInt(text, 10, 64)
+	wantID := ""
+	if err != nil {
+		if id, err := uuid.Parse(text); err == nil {
+			number, wantID = numberIn(id), id.String()
+		}
+	}
+	if k := t.findTask(`WHERE id = ?`, number); k != nil && (wantID == "" || wantID == k.ID) {
+		return k, nil
+	}
+	return nil, Refuse(CodeNotFound, "there is no task %.60q; `ainarres list` shows the tasks and their numbers", text)
+}
+
+// newID makes a version 8 UUID that is random but for its last five bytes, which
+// hold the task's number. So a lookup by UUID needs no index.
+func newID(number int64) string {
+	id := uuid.New()
+	id[6] = id[6]&0x0f | 0x80
+	copy(id[11:], binary.BigEndian.AppendUint64(nil, uint64(number))[3:])
+	return id.String()
+}
+
+func numberIn(id uuid.UUID) int64 { return int64(binary.BigEndian.Uint64(id[8:]) & (1<<40 - 1)) }
+
+// save stores a task in the queue that fits it, and keeps the counts right.
+func (t *tx) save(k *task) {
+	t.count(t.queue(k.queue), k.counted, -1)
+	t.enqueue(k)
+	t.exec(`UPDATE tasks SET stage = ?, state = ?, priority = ?, queue = ?, holder = ?, base = ?, commit_id = ?, caveat = ?, updated_at = ?, trail = ?, reason = ? WHERE id = ?`,
+		k.Stage, string(k.State), k.Priority, k.queue, k.Holder, k.Base, k.Commit, string(k.Caveat), stored(t.now), encode(&k.trail), k.Reason, k.Number)
+}
+
+func (t *tx) enqueue(k *task) {
+	key := queueKey{lane: k.Lane, stage: k.Stage}
+	if !k.State.Finished() {
+		stage := t.stageOf(k)
+		key.needs, key.barred = strings.Join(k.Needs, " "), k.trail.Deliveries[stage.NotBy].Family
+		key.escalated = !stage.Builtin() && k.trail.Failures[k.Stage] >= t.workflow.Limits.EscalateAfter
+	}
+	q := t.queueFor(key)
+	t.count(q, k.State, 1)
+	k.queue, k.counted = q.id, k.State
+	k.Cause, k.Escalated, k.UpdatedAt = k.trail.Cause, key.escalated, t.now
+}
+
+func (t *tx) laneOf(k *task) Lane {
+	lane, _ := t.workflow.Lane(k.Lane) // Apply keeps the lanes and stages that open tasks are in
+	return lane
+}
+
+func (t *tx) stageOf(k *task) Stage {
+	stage, _ := t.laneOf(k).Stage(k.Stage)
+	return stage
+}

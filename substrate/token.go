@@ -1,0 +1,218 @@
+package substrate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+	"github.com/google/uuid"
+)
+
+// tokenRole is the boundary between working, watching and governing.
+type tokenRole string
+
+const (
+	roleAgent     tokenRole = "agent"
+	roleMonitor   tokenRole = "monitor"
+	roleOversight tokenRole = "oversight"
+)
+
+// How long tokens live.
+const (
+	DefaultTokenTTL      = 24 * time.Hour
+	DefaultCredentialTTL = 5 * time.Minute
+	MaxCredentialTTL     = 15 * time.Minute
+	// launchTTL outlasts any sleep of the machine. The claim is what ends such a token.
+	launchTTL = 365 * 24 * time.Hour
+)
+
+const (
+	maxTokenBytes = 64 << 10
+	maxVerified   = 4096
+)
+
+// grant is the content of a token. Its ID names the worker.
+type grant struct {
+	jwt.RegisteredClaims
+	Role     tokenRole `json:"role"`
+	Family   string    `json:"family"`
+	Features []string  `json:"features"`
+	Claim    int64     `json:"claim,omitempty"`
+	Operator bool      `json:"operator,omitempty"`
+}
+
+// Token is a signed token.
+type Token struct {
+	Token     string    `json:"token"`
+	ID        string    `json:"token_id"`
+	Family    string    `json:"family"`
+	ExpiresAt time.Time `json:"expires_at"`
+}
+
+// Authenticate returns the bearer of a token.
+func (b *Board) Authenticate(token string) (*Caller, error) {
+	b.mu.Lock()
+	caller := b.verified[token]
+	b.mu.Unlock()
+	if caller != nil {
+		return caller, nil // each verb checks expiry and revocation again
+	}
+	content, err := b.parse(token, jwt.WithExpirationRequired(), jwt.WithTimeFunc(b.clock), jwt.WithAudience(b.id))
+	if err != nil {
+		return nil, err
+	}
+	caller = &Caller{board: b, grant: content}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.verified) >= maxVerified {
+		clear(b.verified)
+	}
+	b.verified[token] = caller
+	return caller, nil
+}
+
+func (b *Board) parse(token string, options ...jwt.ParserOption) (content grant, err error) {
+	if token == "" || len(token) > maxTokenBytes {
+		return content, Refuse(CodeUnauthorized, "a token is needed; the owner makes one with `ainarres token FAMILY`")
+	}
+	options = append(options, jwt.WithValidMethods([]string{jwt.SigningMethodEdDSA.Alg()}), jwt.WithStrictDecoding())
+	_, err = jwt.ParseWithClaims(token, &content, func(*jwt.Token) (any, error) { return b.publicKey, nil }, options...)
+	cause := "is altered, unsigned or signed with another key"
+	switch {
+	case err == nil:
+		return content, nil
+	case errors.Is(err, jwt.ErrTokenExpired):
+		return content, errExpired()
+	case errors.Is(err, jwt.ErrTokenMalformed):
+		cause = "is malformed"
+	case len(content.Audience) > 0 && content.Audience[0] != b.id:
+		cause = "is for another board"
+	}
+	return content, Refuse(CodeUnauthorized, "the token %s; the owner makes a new one with `ainarres token FAMILY`", cause)
+}
+
+// KindClaimed is the kind of caller that a token says it is, unverified. It is for
+// choosing what to offer, never for deciding what to allow.
+func KindClaimed(token string) (Kind, error) {
+	var content grant
+	if _, _, err := jwt.NewParser().ParseUnverified(token, &content); err != nil {
+		return "", Refuse(CodeUnauthorized, "the token is malformed; the owner makes a new one with `ainarres token FAMILY`")
+	}
+	return content.kind(), nil
+}
+
+func errExpired() error {
+	return Refuse(CodeUnauthorized, "the token has expired; the owner makes a new one with `ainarres token FAMILY`")
+}
+
+// newGrant decides what a token for the family holds: exactly its features.
+func (t *tx) newGrant(role tokenRole, family string, ttl time.Duration) grant {
+	return grant{
+		RegisteredClaims: jwt.RegisteredClaims{
+			ID: uuid.NewString(), Audience: jwt.ClaimStrings{t.board.id},
+			IssuedAt: jwt.NewNumericDate(t.now), ExpiresAt: jwt.NewNumericDate(t.now.Add(ttl)),
+		},
+		Role: role, Family: family, Features: t.families[family].grants, Operator: family == FamilyOperator,
+	}
+}
+
+func (b *Board) sign(content grant) (Token, error) {
+	key, err := b.signingKey()
+	if err != nil {
+		return Token{}, err
+	}
+	signed, err := jwt.NewWithClaims(jwt.SigningMethodEdDSA, content).SignedString(key)
+	return Token{Token: signed, ID: content.ID, Family: content.Family, ExpiresAt: content.ExpiresAt.UTC()}, err
+}
+
+// TokenRequest asks for a token.
+type TokenRequest struct {
+	// Family may be empty for a monitor, which then watches in the owner's name.
+	Family  string
+	Monitor bool
+	// TTL defaults to DefaultTokenTTL.
+	TTL time.Duration
+}
+
+// Mint makes a token. Each one is a new worker.
+func (c *Caller) Mint(ctx context.Context, r TokenRequest) (Token, error) {
+	return writing(ctx, c, OwnerOnly, func(t *tx) (Token, error) {
+		role, family := roleAgent, r.Family
+		if r.Monitor {
+			role, family = roleMonitor, cmp.Or(family, FamilyOwner)
+		} else if family == FamilyOwner {
+			role = roleOversight
+		}
+		if strings.HasPrefix(family, "builtin+") && BuiltinFamily(family) {
+			return Token{}, Refuse(CodeForbidden, "only the supervisor acts as %s; run `ainarres run` to put it to work", family)
+		}
+		if err := errors.Join(t.checkDeclared(family), checkTTL(r.TTL)); err != nil {
+			return Token{}, err
+		}
+		token, err := c.board.sign(t.newGrant(role, family, cmp.Or(r.TTL, DefaultTokenTTL)))
+		if err == nil {
+			t.logAct(ActToken, fmt.Sprintf("%s token %s for %s", role, token.ID, family))
+		}
+		return token, err
+	})
+}
+
+func checkTTL(ttl time.Duration) error {
+	if ttl < 0 {
+		return Refuse(CodeInvalid, "a token's life cannot be negative; give one such as 15m")
+	}
+	return nil
+}
+
+// Credential is the broker: it makes a short token for the operator's seat and
+// records it. The board decides the content; the key only signs it.
+func (c *Caller) Credential(ctx context.Context, readOnly bool, ttl time.Duration) (Token, error) {
+	return writing(ctx, c, OwnerOnly, func(t *tx) (Token, error) {
+		if err := checkTTL(ttl); err != nil {
+			return Token{}, err
+		}
+		role := roleAgent
+		if readOnly {
+			role = roleMonitor
+		}
+		content := t.newGrant(role, FamilyOperator, min(cmp.Or(ttl, DefaultCredentialTTL), MaxCredentialTTL))
+		t.exec(`INSERT INTO credentials (at, token, family, role, features, expires_at) VALUES (?, ?, ?, ?, ?, ?)`,
+			stored(t.now), content.ID, content.Family, role, strings.Join(content.Features, " "), stored(content.ExpiresAt.Time))
+		return c.board.sign(content)
+	})
+}
+
+// Revoke ends a token, given whole or by its id, and returns the id.
+func (c *Caller) Revoke(ctx context.Context, token string) (string, error) {
+	return writing(ctx, c, OwnerOnly, func(t *tx) (string, error) {
+		id := token
+		if uuid.Validate(token) != nil {
+			content, err := c.board.parse(token, jwt.WithoutClaimsValidation())
+			if err != nil {
+				return "", Refuse(CodeInvalid, "that is neither a token of this board nor a token's id; `ainarres token --json` prints both")
+			}
+			id = content.ID
+		} else if t.number(`SELECT 1 FROM credentials WHERE token = ?1 UNION SELECT 1 FROM operator_log WHERE action = 'token' AND instr(note, ?1)`, id) == 0 {
+			return "", Refuse(CodeNotFound, "this board made no token with the id %s; the table operator_log lists those it made", id)
+		}
+		t.exec(`INSERT OR IGNORE INTO revocations (token) VALUES (?)`, id)
+		t.logAct(ActRevoke, id)
+		t.reload()
+		return id, nil
+	})
+}
+
+func (t *tx) checkDeclared(family string) error {
+	if _, ok := t.families[family]; ok {
+		return nil
+	}
+	names := []string{}
+	for _, f := range t.workflow.Families {
+		names = append(names, f.Name)
+	}
+	return Refuse(CodeNotFound, "there is no family %q (declared: %s); add a [[family]] to ainarres.toml and run `ainarres apply`", family, cmp.Or(strings.Join(names, ", "), "none"))
+}

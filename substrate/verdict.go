@@ -1,0 +1,206 @@
+package substrate
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+)
+
+// Verdict is a holder's word on its task.
+type Verdict struct {
+	// Task may be empty: a worker holds one task at a time.
+	Task Ref
+	// Note is the note of an advance, or the reason of any other verdict.
+	Note string
+	// Commit is the change that a worker made in a checkout of its own.
+	Commit string
+	// Handoff is set by the supervisor for the workers that it runs. No transport carries it.
+	Handoff *Handoff
+}
+
+// Handoff is a change that the supervisor holds safely: the difference from Base
+// to Commit. Both are empty when there is no change.
+type Handoff struct {
+	Base, Commit string
+	// Unchecked marks a landing that had no check to pass.
+	Unchecked bool
+}
+
+// keep puts the verdict's change on the task, and returns the commit for the event.
+func (h hold) keep(v Verdict) string {
+	k := h.task
+	switch {
+	case v.Handoff != nil && (h.stage.Edits || h.stage.Builtin()):
+		k.Base, k.Commit = v.Handoff.Base, v.Handoff.Commit
+	case v.Commit != "":
+		k.Base, k.Commit = "", strings.ToLower(v.Commit)
+	default:
+		return ""
+	}
+	return k.Commit
+}
+
+func (h hold) checkCommit(t *tx, v Verdict) error {
+	_, lands := find(t.laneOf(h.task).Stages, func(s Stage) bool { return s.Role == RoleIntegrator })
+	switch {
+	case h.claim.Supervised && h.stage.Edits && v.Handoff == nil:
+		return Refuse(CodeForbidden, "a launched worker delivers through its supervisor; run the command with the AINARRES_URL that you were given")
+	case v.Commit == "" || v.Handoff != nil:
+		return nil
+	case len(v.Commit) < 7 || len(v.Commit) > 64 || strings.Trim(v.Commit, "0123456789abcdefABCDEF") != "":
+		return Refuse(CodeInvalid, "%.70q is not a commit id; pass the output of `git rev-parse HEAD`", v.Commit)
+	case lands && !h.stage.Edits:
+		return Refuse(CodeIllegalTransition, "the stage %s does not change the task's commit; leave out --commit", h.stage.Name)
+	}
+	return nil
+}
+
+// Advance delivers the task to its next stage.
+func (c *Caller) Advance(ctx context.Context, v Verdict) (Task, error) {
+	return c.working(ctx, v.Task, func(t *tx, h hold) error {
+		if err := cmp.Or(CheckText("note", v.Note), h.checkCommit(t, v)); err != nil {
+			return err
+		}
+		k := h.task
+		if h.stage.Edits {
+			k.Base, k.Commit = "", "" // what this worker delivers is all that goes on
+		}
+		commit := h.keep(v)
+		if h.stage.Role == RoleIntegrator && k.Commit == "" {
+			k.Caveat = CaveatUnchanged
+		} else if h.stage.Role == RoleIntegrator && v.Handoff != nil && v.Handoff.Unchecked {
+			k.Caveat = CaveatUnchecked
+		}
+		t.deliver(h, Event{Kind: EventAdvanced, Note: v.Note, Commit: commit}, h.stage.Next)
+		return nil
+	})
+}
+
+// deliver ends the claim and moves its task forward.
+func (t *tx) deliver(h hold, e Event, to string) {
+	k := h.task
+	t.endClaim(&h.claim, OutcomeDelivered)
+	e.Claim = h.claim.ID
+	t.record(k, e)
+	if k.trail.Deliveries == nil {
+		k.trail.Deliveries = map[string]delivery{}
+	}
+	if !h.stage.Builtin() {
+		k.trail.Deliveries[k.Stage] = delivery{h.claim.ID, h.claim.Family, h.claim.Role}
+	}
+	k.Stage, k.Reason = to, ""
+	t.settle(k)
+}
+
+// Blame says what a rejection counts as.
+type Blame int
+
+// The kinds of blame.
+const (
+	// BlameWork is a failed attempt, and a strike for the family that delivered it.
+	BlameWork Blame = iota
+	// BlameBranch is a failed attempt but no strike: the check failed before the change too.
+	BlameBranch
+	// BlameConflict is neither, and counts against a cap of its own.
+	BlameConflict
+)
+
+// Reject sends the task back with a reason.
+func (c *Caller) Reject(ctx context.Context, v Verdict) (Task, error) {
+	return c.reject(ctx, v, BlameWork)
+}
+
+func (c *Caller) reject(ctx context.Context, v Verdict, blame Blame) (Task, error) {
+	return c.working(ctx, v.Task, func(t *tx, h hold) error {
+		if err := requireText("reason", v.Note); err != nil {
+			return err
+		}
+		if h.stage.Reject == "" {
+			return Refuse(CodeIllegalTransition, "a task cannot be rejected at %s; use advance, block or release", h.stage.Name)
+		}
+		k, kind := h.task, EventRejected
+		if blame == BlameConflict {
+			kind = EventConflict
+		}
+		t.endClaim(&h.claim, OutcomeDelivered)
+		t.record(k, Event{Kind: kind, Claim: h.claim.ID, Note: v.Note, Commit: h.keep(Verdict{Handoff: v.Handoff})})
+		k.Stage = h.stage.Reject
+		if blame == BlameConflict {
+			t.chargeConflict(k, v.Note)
+		} else {
+			t.charge(k, v.Note)
+		}
+		if author, ok := k.trail.Deliveries[k.Stage]; ok && blame == BlameWork {
+			t.strike(author, k.Number)
+		}
+		t.settle(k)
+		return nil
+	})
+}
+
+// Release gives the task back unfinished, which counts as a failed attempt.
+func (c *Caller) Release(ctx context.Context, v Verdict) (Task, error) {
+	return c.held(ctx, v.Task, func(t *tx, h hold) error {
+		if err := CheckText("reason", v.Note); err != nil {
+			return err
+		}
+		outcome := OutcomeReleased
+		if t.stillEligible(h) != nil {
+			outcome = OutcomeInterrupted // it had no choice
+		}
+		t.abandon(h.claim, h.task, outcome, Event{Kind: EventReleased, Note: cmp.Or(v.Note, "released by "+h.claim.Family), Commit: h.keep(Verdict{Handoff: v.Handoff})})
+		return nil
+	})
+}
+
+// Block stops the task until a person answers.
+func (c *Caller) Block(ctx context.Context, v Verdict) (Task, error) {
+	return c.park(ctx, v, CauseQuestion, OutcomeBlocked, EventBlocked)
+}
+
+func (c *Caller) park(ctx context.Context, v Verdict, cause Cause, outcome Outcome, kind EventKind) (Task, error) {
+	return c.working(ctx, v.Task, func(t *tx, h hold) error {
+		if err := requireText("reason", v.Note); err != nil {
+			return err
+		}
+		h.task.trail.Cause, h.task.Reason = cause, v.Note
+		t.abandon(h.claim, h.task, outcome, Event{Kind: kind, Note: v.Note, Commit: h.keep(Verdict{Handoff: v.Handoff})})
+		return nil
+	})
+}
+
+// Split turns the task into children, all or nothing, and makes it wait for them.
+func (c *Caller) Split(ctx context.Context, ref Ref, drafts []Draft) (parent Task, children []Task, err error) {
+	parent, err = c.working(ctx, ref, func(t *tx, h hold) error {
+		switch {
+		case h.stage.Split == "":
+			return Refuse(CodeIllegalTransition, "a task cannot be split at %s; use `ainarres request TEXT` to raise other work", h.stage.Name)
+		case len(drafts) > MaxChildren:
+			return Refuse(CodeTooLarge, "a split has at most %d children, and this has %d; make them larger", MaxChildren, len(drafts))
+		case len(drafts) == 0:
+			return Refuse(CodeInvalid, "a split needs at least one child; to keep the task whole, use advance")
+		}
+		// A worker chooses neither keys nor a place ahead of other people's work.
+		own := make([]Draft, len(drafts))
+		for i, d := range drafts {
+			own[i] = Draft{Title: d.Title, Body: d.Body, Check: d.Check, After: d.After}
+		}
+		if err := checkDrafts(own); err != nil {
+			return err
+		}
+		k, tasks := h.task, make([]*task, len(own))
+		t.addBatch(own, tasks, Task{Lane: k.Lane, Stage: h.stage.Next, Parent: k.Number, Priority: k.Priority, Needs: k.Needs}, fmt.Sprintf("split from #%d", k.Number))
+		children = nil
+		for _, child := range tasks {
+			t.link(k, child.Number, child.State)
+			children = append(children, child.Task)
+		}
+		t.deliver(h, Event{Kind: EventSplit, Note: fmt.Sprintf("into %s, from #%d", plural(len(tasks), "task"), tasks[0].Number)}, h.stage.Split)
+		return nil
+	})
+	if err != nil {
+		return Task{}, nil, err
+	}
+	return parent, children, nil
+}

@@ -1,0 +1,135 @@
+package substrate
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// WatchKind is a pattern that a person may want to look into.
+type WatchKind string
+
+// The patterns.
+const (
+	WatchOverspend  WatchKind = "overspend"
+	WatchNoDelivery WatchKind = "no_delivery"
+	WatchSpinning   WatchKind = "spinning"
+	WatchSilentHold WatchKind = "silent_hold"
+	WatchTreadmill  WatchKind = "treadmill"
+	WatchAbandoned  WatchKind = "abandoned"
+)
+
+// Label keeps cost apart from conduct: cost never counts against a family.
+type Label string
+
+// The labels.
+const (
+	LabelCost   Label = "cost"
+	LabelReview Label = "review"
+)
+
+func labelFor(kind string) Label {
+	if kind == string(WatchOverspend) {
+		return LabelCost
+	}
+	return LabelReview
+}
+
+const barrenToSpin = 3
+
+// Finding is one line of the watch.
+type Finding struct {
+	Family string    `json:"family"`
+	Role   string    `json:"role"`
+	Kind   WatchKind `json:"kind"`
+	Label  Label     `json:"label"`
+	Text   string    `json:"text"`
+	Task   int64     `json:"task,omitempty"`
+	Spend  *Usage    `json:"spend"`
+}
+
+// Watch is what the board noticed, and what people have judged.
+type Watch struct {
+	Findings []Finding `json:"watch"`
+	// Flags are newest first.
+	Flags []Flag `json:"flags"`
+	// CacheReadWeight is what a cache read counts for; every other token counts 1.
+	CacheReadWeight float64 `json:"cache_read_weight"`
+}
+
+// Watch returns the auditor's view. It proposes, and changes nothing.
+func (c *Caller) Watch(ctx context.Context) (Watch, error) {
+	return reading(ctx, c, Overseers, func(t *tx) (Watch, error) { return t.watch(), nil })
+}
+
+func (t *tx) watch() Watch {
+	records := t.allRecords()
+	findings := []Finding{}
+	for _, r := range records {
+		if !BuiltinFamily(r.Family) {
+			findings = append(findings, t.watchRecord(r, records)...)
+		}
+	}
+	findings = append(findings, t.watchClaims()...)
+	for i := range findings {
+		findings[i].Label = labelFor(string(findings[i].Kind))
+	}
+	return Watch{findings, t.flags(), CacheReadWeight}
+}
+
+func (t *tx) watchRecord(r Record, records []Record) (findings []Finding) {
+	note := func(kind WatchKind, spend *Usage, format string, args ...any) {
+		findings = append(findings, Finding{Family: r.Family, Role: r.Role, Kind: kind, Spend: spend, Text: fmt.Sprintf(format, args...)})
+	}
+	var peers []float64
+	for _, other := range records {
+		if other.Role == r.Role && other.Family != r.Family && other.PerDelivery != nil {
+			peers = append(peers, *other.PerDelivery)
+		}
+	}
+	if usual := median(peers); r.PerDelivery != nil && usual > 0 && *r.PerDelivery > t.workflow.Limits.Overspend*usual {
+		note(WatchOverspend, r.Spend, "%.0f weighted tokens a delivery, %.1f times the median of the other families", *r.PerDelivery, *r.PerDelivery/usual)
+	}
+	if r.Delivered == 0 && r.Spend != nil && (r.Spend.Tokens() > 0 || r.Spend.Dollars() > 0) {
+		note(WatchNoDelivery, r.Spend, "%s spent and nothing delivered", plural(r.Spend.Tokens(), "token"))
+	}
+	if r.barren >= barrenToSpin {
+		spend := t.sumUsage(`spend WHERE claim_id IN (SELECT id FROM claims WHERE id >= ? AND family = ? AND role = ? AND outcome NOT IN ('', 'delivered'))`, r.barrenSince, r.Family, r.Role)
+		note(WatchSpinning, spend, "%d claims in a row ended with no delivery", r.barren)
+	}
+	return findings
+}
+
+func (t *tx) watchClaims() (findings []Finding) {
+	recentlyLapsed := t.claims(`outcome = 'lapsed' AND ended_at > ? ORDER BY ended_at DESC LIMIT ?`, stored(t.now.Add(-24*time.Hour)), recentEntries)
+	for _, claim := range append(t.claims(`ended_at IS NULL`), recentlyLapsed...) {
+		if BuiltinFamily(claim.Family) {
+			continue
+		}
+		f := Finding{Family: claim.Family, Role: claim.Role, Task: claim.Task}
+		idle, lease := t.now.Sub(claim.WorkedAt), t.lease(t.stageOf(t.task(claim.Task)))
+		switch {
+		case !claim.Open() || t.lapsed(claim):
+			f.Kind, f.Text = WatchAbandoned, "its lease ran out"
+		case idle > lease:
+			f.Kind, f.Text = WatchTreadmill, fmt.Sprintf("renewed for %s with no progress", idle.Round(time.Second))
+		case idle >= lease/2:
+			f.Kind, f.Text = WatchSilentHold, fmt.Sprintf("held for %s with no sign of work", idle.Round(time.Second))
+		default:
+			continue
+		}
+		f.Spend = t.sumUsage(`spend WHERE claim_id = ?`, claim.ID)
+		findings = append(findings, f)
+	}
+	return findings
+}
+
+// median is 0 for no values.
+func median(values []float64) float64 {
+	if len(values) == 0 {
+		return 0
+	}
+	slices.Sort(values)
+	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
+}
