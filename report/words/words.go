@@ -18,7 +18,19 @@ func Count[N int | int64](n N, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}
-	return fmt.Sprintf("%d %ss", n, noun)
+	if strings.HasSuffix(noun, "ch") {
+		noun += "e"
+	}
+	return Number(n) + " " + noun + "s"
+}
+
+// Number is exact, and grouped from 10,000 up.
+func Number[N int | int64](n N) string {
+	digits := fmt.Sprint(n)
+	for at := len(digits) - 3; n >= 10_000 && at > 0; at -= 3 {
+		digits = digits[:at] + "," + digits[at:]
+	}
+	return digits
 }
 
 // Tokens is exact below 10,000 and rounded above: "1230", "45.6k", "7.89M".
@@ -48,9 +60,16 @@ func Spend(u *substrate.Usage) string {
 	if u == nil {
 		return Unknown
 	}
-	return fmt.Sprintf("%s input, %s cache read, %s cache write, %s output, cost %s",
-		Tokens(u.Input), Tokens(u.CacheRead), Tokens(u.CacheWrite), Tokens(u.Output), Dollars(u.USD))
+	return Usage(*u) + ", cost " + Dollars(u.USD)
 }
+
+// Usage is the token counts of Spend, without the cost.
+func Usage(u substrate.Usage) string {
+	return fmt.Sprintf("%s input, %s cache read, %s cache write, %s output", Tokens(u.Input), Tokens(u.CacheRead), Tokens(u.CacheWrite), Tokens(u.Output))
+}
+
+// Time is a moment in the local zone, always at the same width: "Jan 02 15:04:05".
+func Time(at time.Time) string { return at.Local().Format("Jan 02 15:04:05") }
 
 // Duration is a length of time in at most two units: "0.4s", "12s", "3m 5s", "2h 10m", "3d 4h".
 func Duration(d time.Duration) string {

@@ -1,0 +1,130 @@
+package report
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"ainarres/substrate"
+	"ainarres/substrate/api"
+)
+
+type format string
+
+const (
+	formatText     format = "text"
+	formatMarkdown format = "md"
+	formatHTML     format = "html"
+)
+
+// UnmarshalText reads a format's name, or a file's extension without its dot.
+func (f *format) UnmarshalText(name []byte) error {
+	switch strings.ToLower(string(name)) {
+	case "text", "txt":
+		*f = formatText
+	case "md", "markdown":
+		*f = formatMarkdown
+	case "html", "htm":
+		*f = formatHTML
+	default:
+		return errors.New("use text, md or html, or --json")
+	}
+	return nil
+}
+
+type reportArgs struct {
+	Format format       `json:"-" flag:"format" help:"text, md or html; by default what --out's extension says, or text" value:"FORMAT"`
+	Out    string       `json:"-" flag:"out" help:"write the report to this file" value:"FILE"`
+	Since  api.Duration `json:"since" help:"only the finished work and the spend of this long, such as 12h" value:"D"`
+	Limit  *int         `json:"limit" help:"at most this many tasks in each list; 0 is all" value:"N"`
+	asText bool
+	// document is the report in its format, when that goes to standard output.
+	document []byte
+}
+
+func (a *reportArgs) ForText() {
+	a.asText, a.Limit = true, cmp.Or(a.Limit, new(TextLimit))
+}
+
+func reportVerb() *api.Verb {
+	v := reading("report", substrate.Overseers, "Report what shipped, what needs you and what it cost",
+		"ainarres report --since 12h", "ainarres report --out report.html", `ainarres report --format md >> "$GITHUB_STEP_SUMMARY"`)
+	return api.Define(v, func(ctx context.Context, c *api.Call, a reportArgs) (substrate.Report, error) {
+		if err := checkCount("limit", int64(given(a.Limit))); err != nil {
+			return substrate.Report{}, err
+		}
+		return c.Caller.Report(ctx, substrate.ReportQuery{Since: a.Since.Std(), Limit: given(a.Limit)})
+	}, func(p *api.Printer, a reportArgs, r substrate.Report) {
+		switch {
+		case a.Out != "":
+			_, summary := verdict(r)
+			p.Line("%s The report is in %s", summary, a.Out)
+		case a.document != nil:
+			p.Raw(a.document)
+		default:
+			Print(p, r)
+		}
+	})
+}
+
+// Save renders the whole report before it touches a file.
+func (a *reportArgs) Save(r substrate.Report) (err error) {
+	extension := strings.TrimPrefix(filepath.Ext(a.Out), ".")
+	switch {
+	case a.Out == "" && a.Format != "" && !a.asText:
+		return substrate.Refuse(substrate.CodeInvalid, "--format and --json both ask for standard output; drop one, or add --out FILE")
+	case a.Out == "" && cmp.Or(a.Format, formatText) == formatText:
+		return nil
+	case a.Format == "" && extension != "" && a.Format.UnmarshalText([]byte(extension)) != nil:
+		return substrate.Refuse(substrate.CodeInvalid, "the name %.200q does not say which format to write; add --format text, md or html, or redirect --json", a.Out)
+	}
+	if a.document, err = render(a.Format, r); err != nil || a.Out == "" {
+		return err
+	}
+	if err := replaceFile(a.Out, a.document); err != nil {
+		return fmt.Errorf("the report could not be written to %s: %w", a.Out, cmp.Or(errors.Unwrap(err), err))
+	}
+	return nil
+}
+
+func render(f format, r substrate.Report) ([]byte, error) {
+	var document bytes.Buffer
+	var err error
+	switch p := api.NewPrinter(&document); f {
+	case formatHTML:
+		err = errors.New("this build cannot write HTML; use --format md")
+	case formatMarkdown:
+		writeReport(markdown{p}, r)
+	default:
+		Print(p, r)
+	}
+	return document.Bytes(), err
+}
+
+// replaceFile leaves the old file whole unless the new one is. It keeps a file's
+// permissions and a link to it, and writes straight into a pipe or a device.
+func replaceFile(path string, data []byte) error {
+	mode := fs.FileMode(0o666)
+	if old, err := os.Stat(path); err == nil {
+		if !old.Mode().IsRegular() {
+			return os.WriteFile(path, data, mode)
+		}
+		if path, err = filepath.EvalSymlinks(path); err != nil {
+			return err
+		}
+		mode = old.Mode().Perm()
+	}
+	fresh := filepath.Join(filepath.Dir(path), ".report-"+rand.Text())
+	defer os.Remove(fresh)
+	if err := os.WriteFile(fresh, data, mode); err != nil {
+		return err
+	}
+	return os.Rename(fresh, path)
+}

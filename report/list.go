@@ -1,0 +1,114 @@
+package report
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"ainarres/report/words"
+	"ainarres/substrate"
+	"ainarres/substrate/api"
+)
+
+// What a list shows a person who did not ask for more.
+const (
+	listedTasks    = 40
+	listedFinished = 10
+)
+
+type listArgs struct {
+	State string `json:"state" help:"only ready, waiting, held, blocked, done or cancelled tasks" value:"STATE"`
+	Lane  string `json:"lane" help:"only this lane" value:"LANE"`
+	Stage string `json:"stage" help:"only this stage" value:"STAGE"`
+	Limit *int   `json:"limit" help:"at most this many: open tasks first, then the latest finished" value:"N"`
+	All   bool   `json:"-" flag:"all" help:"print every task, by number"`
+	// bounded is true if the limit is ours, and one more than will be shown.
+	bounded bool
+}
+
+func (a *listArgs) ForText() {
+	if a.Limit == nil && !a.All {
+		a.Limit, a.bounded = new(listedTasks+1), true
+	}
+}
+
+type listReply struct {
+	Tasks []substrate.Task `json:"tasks"`
+}
+
+func listVerb() *api.Verb {
+	v := reading("list", substrate.Readers, "List tasks", "ainarres list", "ainarres list --state blocked", "ainarres list --lane dev --json")
+	v.Detail = "As text it shows open tasks and the latest finished ones. With --json or --all it shows every task."
+	return api.Define(v, func(ctx context.Context, c *api.Call, a listArgs) (listReply, error) {
+		if err := checkCount("limit", int64(given(a.Limit))); err != nil {
+			return listReply{}, err
+		}
+		tasks, err := c.Caller.List(ctx, substrate.Filter{State: substrate.State(strings.ToLower(a.State)), Lane: a.Lane, Stage: a.Stage, Limit: given(a.Limit)})
+		return listReply{tasks}, err
+	}, printList)
+}
+
+func printList(p *api.Printer, a listArgs, r listReply) {
+	t, shown := &terminal{Printer: p}, r.Tasks
+	switch {
+	case len(shown) == 0 && a.State+a.Lane+a.Stage != "":
+		t.say("", "No task matches.")
+	case len(shown) == 0:
+		t.hint("No tasks yet. Add one with:", `ainarres add "TITLE"`)
+	case a.bounded:
+		shown = shown[:min(len(shown), listedTasks)]
+		if open := slices.IndexFunc(shown, func(k substrate.Task) bool { return k.State.Finished() }); open >= 0 && a.State == "" {
+			shown = shown[:min(len(shown), open+listedFinished)]
+		}
+	}
+	t.table(taskTable(shown))
+	if len(shown) < len(r.Tasks) {
+		t.hint("There are more; to see them, add", "--all")
+	}
+}
+
+func taskTable(tasks []substrate.Task) *table {
+	t := newTable(column{"Task", figure}, column{"State", label}, column{"Stage", label}, column{"Title", brief}, column{"Detail", brief})
+	for _, k := range tasks {
+		stage := place(k.Lane, k.Stage)
+		if stage == substrate.StageDone {
+			stage = ""
+		}
+		t.add(plain(number(k.Number)), stateCell(k.State), plain(stage), plain(k.Title), dim(detail(k)))
+	}
+	return t
+}
+
+func stateCell(state substrate.State) cell {
+	c := plain(string(state))
+	switch state {
+	case substrate.StateBlocked:
+		c.style = api.Yellow
+	case substrate.StateHeld, substrate.StateDone:
+		c.style = api.Green
+	case substrate.StateWaiting, substrate.StateCancelled:
+		c.style = api.Dim
+	}
+	return c
+}
+
+// detail is the one fact that says most about a task in its state.
+func detail(k substrate.Task) string {
+	switch {
+	case k.State == substrate.StateHeld:
+		return k.Holder
+	case k.State == substrate.StateDone:
+		return strings.TrimSpace(words.Commit(k.Commit) + " " + string(k.Caveat))
+	case k.State == substrate.StateWaiting && k.Cause == "":
+		return gist("after " + numbers(k.After))
+	}
+	return gist(k.Reason)
+}
+
+func numbers(tasks []int64) string {
+	names := make([]string, len(tasks))
+	for i, task := range tasks {
+		names[i] = number(task)
+	}
+	return strings.Join(names, ", ")
+}

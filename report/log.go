@@ -1,0 +1,93 @@
+package report
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"ainarres/report/words"
+	"ainarres/substrate"
+	"ainarres/substrate/api"
+)
+
+const (
+	// loggedEvents is how much of the board's log a person gets without asking for more.
+	loggedEvents = 50
+	followWait   = time.Minute
+)
+
+type logArgs struct {
+	Task   substrate.Ref `json:"task" arg:"positional" help:"only this task's events"`
+	Follow bool          `json:"-" flag:"follow" help:"keep printing events as they happen"`
+	Last   *int          `json:"last" help:"only the newest this many; 0 is all" value:"N"`
+	After  int64         `json:"after" help:"only events after this sequence number" value:"SEQ"`
+	Wait   api.Duration  `json:"wait" help:"if there are none yet, wait this long for one" value:"D"`
+	// bounded is true while Last is ours.
+	bounded bool
+}
+
+func (a *logArgs) ForText() {
+	if a.Last == nil && a.Task == "" && a.After == 0 {
+		a.Last, a.bounded = new(loggedEvents), true
+	}
+}
+
+func (a *logArgs) Next(r logReply) bool {
+	if len(r.Events) > 0 {
+		a.After = r.Events[len(r.Events)-1].Seq
+	}
+	a.Last, a.bounded, a.Wait = nil, false, api.Duration(followWait)
+	return a.Follow
+}
+
+type logReply struct {
+	Events []substrate.Event `json:"events"`
+}
+
+func logVerb() *api.Verb {
+	v := reading("log", substrate.Readers, "Print what happened, oldest first", "ainarres log --follow", "ainarres log 7", "ainarres log --after 120 --wait 1m --json")
+	return api.Define(v, func(ctx context.Context, c *api.Call, a logArgs) (logReply, error) {
+		if err := checkCount("last", int64(given(a.Last))); err != nil {
+			return logReply{}, err
+		}
+		events, err := c.Caller.Log(ctx, substrate.LogQuery{Task: a.Task, After: a.After, Last: given(a.Last), Wait: a.Wait.Std()})
+		return logReply{events}, err
+	}, printLog)
+}
+
+func printLog(p *api.Printer, a logArgs, r logReply) {
+	switch t := (&terminal{Printer: p}); {
+	case len(r.Events) == 0 && !a.Follow:
+		t.say("", "No events.")
+	case len(r.Events) > 0 && a.bounded && r.Events[0].Seq > 1:
+		t.hint("For earlier events, add", "--last 0")
+	}
+	for _, e := range r.Events {
+		PrintEvent(p, e)
+	}
+}
+
+// PrintEvent writes an event on one line. The columns are fixed, so events that
+// are printed one at a time line up.
+func PrintEvent(p *api.Printer, e substrate.Event) {
+	kind := eventCell(e.Kind)
+	kind.text = fmt.Sprintf("%-9s", kind.text)
+	cells := []cell{dim(words.Time(e.At)), plain(fmt.Sprintf(" %4s ", number(e.Task))), kind, plain(fmt.Sprintf(" %-12s ", e.Stage)), dim(e.Family)}
+	if note := gist(words.Commit(e.Commit) + " " + e.Note); note != "" {
+		cells = append(cells, plain(gap+note))
+	}
+	(&terminal{Printer: p}).line(cells...)
+}
+
+func eventCell(kind substrate.EventKind) cell {
+	c := plain(string(kind))
+	switch kind {
+	case substrate.EventAdvanced, substrate.EventSplit:
+		c.style = api.Green
+	case substrate.EventRejected, substrate.EventReleased, substrate.EventConflict, substrate.EventEscalated, substrate.EventDeferred, substrate.EventRefused:
+		c.style = api.Yellow
+	case substrate.EventBlocked, substrate.EventFailed, substrate.EventLapsed:
+		c.style = api.Red
+	}
+	return c
+}

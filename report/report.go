@@ -1,0 +1,101 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"ainarres/report/words"
+	"ainarres/substrate"
+	"ainarres/substrate/api"
+)
+
+// TextLimit is the ReportQuery.Limit of a report that a person will read.
+const TextLimit = 50
+
+// Print writes a report as text.
+func Print(p *api.Printer, r substrate.Report) { writeReport(&terminal{Printer: p}, r) }
+
+// writeReport answers three questions at its top: what shipped, what needs a
+// person, and what it cost. The rest is the evidence.
+func writeReport(p page, r substrate.Report) {
+	p.title(verdict(r))
+	if r.Verdict == substrate.Empty {
+		p.hint("Add one with:", `ainarres add "TITLE"`)
+	}
+	if !r.Since.IsZero() {
+		p.say(api.Dim, "Finished work and spend since "+words.Time(r.Since)+".")
+	}
+	if cost := costLine(r); cost != "" {
+		p.say("", cost)
+	}
+	writeNeeds(p, r)
+	writeShipped(p, r)
+	unchanged := newList(column{"Task", figure}, column{"Title", brief})
+	for _, k := range r.Unchanged {
+		unchanged.add(plain(number(k.Number)), plain(k.Title))
+	}
+	writeTasks(p, "Finished with no change", unchanged, r.Totals.Unchanged, substrate.StateDone)
+	writeTasks(p, "Open", taskTable(r.Open), r.Totals.Open, "")
+	writeFamilies(p, r)
+	writeOversight(p, r)
+}
+
+func verdict(r substrate.Report) (api.Style, string) {
+	if r.Verdict == substrate.Empty {
+		return api.Yellow, "Empty: this board has never had a task."
+	}
+	t := r.Totals
+	summary := words.Number(t.Shipped) + " shipped"
+	if t.Unchecked > 0 {
+		summary += " (" + words.Number(t.Unchecked) + " unchecked)"
+	}
+	if rest := tally(counted{t.Unchanged, "unchanged"}, counted{t.Blocked, "blocked"}, counted{t.Open, "open"}, counted{t.Cancelled, "cancelled"}); rest != "" {
+		summary += ", " + rest
+	}
+	if r.Verdict == substrate.Drained {
+		return api.Green, "Drained: " + summary + "."
+	}
+	return api.Yellow, "Unfinished: " + summary + "."
+}
+
+// writeNeeds lists the notices, but for those that the blocked tasks would repeat.
+func writeNeeds(p page, r substrate.Report) {
+	notices := slices.DeleteFunc(slices.Clone(r.Notices), func(n substrate.Notice) bool {
+		return n.Kind == substrate.NoticeBlocked || slices.ContainsFunc(r.Blocked, func(k substrate.Task) bool { return k.Number == n.Task })
+	})
+	slices.SortStableFunc(notices, func(a, b substrate.Notice) int { return cmp.Compare(urgency(a), urgency(b)) })
+	if len(notices) > 0 {
+		p.heading("Needs you")
+		p.notices(notices)
+	}
+	blocked := newList(column{"Task", figure}, column{"Title", brief}, column{"Reason", prose})
+	for _, k := range r.Blocked {
+		blocked.add(cell{number(k.Number), api.Yellow}, plain(k.Title), plain(gist(k.Reason)))
+	}
+	if writeTasks(p, "Blocked", blocked, r.Totals.Blocked, substrate.StateBlocked); len(r.Blocked) > 0 {
+		p.hint("For the command that answers each:", "ainarres inbox")
+	}
+}
+
+func writeShipped(p page, r substrate.Report) {
+	shipped := newList(column{"Task", figure}, column{"Commit", label}, column{"Caveat", label}, column{"Title", brief})
+	for _, k := range r.Shipped {
+		shipped.add(plain(number(k.Number)), cell{words.Commit(k.Commit), api.Cyan}, cell{string(k.Caveat), api.Yellow}, plain(k.Title))
+	}
+	if writeTasks(p, "Shipped", shipped, r.Totals.Shipped, substrate.StateDone); r.Totals.Unchecked > 0 {
+		p.say(api.Dim, "Unchecked work landed on review alone, since there was no check to run.")
+	}
+}
+
+// writeTasks writes a list of tasks, and says how to see those that a limit left out.
+func writeTasks(p page, heading string, tasks *table, total int64, state substrate.State) {
+	section(p, fmt.Sprintf("%s (%s)", heading, words.Number(total)), tasks)
+	if more := total - int64(len(tasks.rows)); more > 0 {
+		command := "ainarres list --all"
+		if state != "" {
+			command += " --state " + string(state)
+		}
+		p.hint("And "+words.Number(more)+" more:", command)
+	}
+}

@@ -1,0 +1,100 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"ainarres/report/words"
+	"ainarres/substrate"
+	"ainarres/substrate/api"
+)
+
+// automatic reports whether a family is part of the program rather than a worker.
+func automatic(family string) bool {
+	return substrate.BuiltinFamily(family) && strings.HasPrefix(family, "builtin+")
+}
+
+func spendColumns() []column {
+	return []column{{"Input", figure}, {"Cache read", figure}, {"Cache write", figure}, {"Output", figure}, {"Cost", figure}}
+}
+
+func spendCells(u *substrate.Usage) []cell {
+	if u == nil {
+		return []cell{{}, {}, {}, {}, dim(words.Unknown)}
+	}
+	return []cell{plain(words.Tokens(u.Input)), plain(words.Tokens(u.CacheRead)), plain(words.Tokens(u.CacheWrite)), plain(words.Tokens(u.Output)), plain(words.Dollars(u.USD))}
+}
+
+// workerRecords leaves out the checker and the integrator.
+func workerRecords(r substrate.Report) (records []substrate.Record) {
+	for _, record := range r.Families {
+		if !automatic(record.Family) || record.Spend != nil {
+			records = append(records, record)
+		}
+	}
+	return records
+}
+
+// costLine is the whole spend in a sentence. It says so when that is only a floor.
+func costLine(r substrate.Report) string {
+	var claims, unknown int64
+	var unpriced bool
+	for _, record := range workerRecords(r) {
+		if record.Family != substrate.FamilyOwner {
+			claims, unknown = claims+record.Claims, unknown+max(0, record.Claims-record.Booked)
+		}
+		unpriced = unpriced || record.Spend != nil && record.Spend.USD == nil
+	}
+	switch {
+	case r.Spend == nil && claims == 0:
+		return ""
+	case r.Spend == nil:
+		return "Cost: unknown; no worker reported its spend."
+	}
+	line := "Cost: "
+	if r.Spend.USD != nil && (unknown > 0 || unpriced) {
+		line += "at least "
+	}
+	line += words.Dollars(r.Spend.USD) + " for " + words.Usage(*r.Spend) + " tokens."
+	if unknown > 0 {
+		line += fmt.Sprintf(" No spend is known for %s of %s.", words.Number(unknown), words.Count(claims, "claim"))
+	}
+	if unpriced && r.Spend.USD != nil {
+		line += " Some tokens have no price."
+	}
+	return line
+}
+
+func writeFamilies(p page, r substrate.Report) {
+	who := []column{{"Family", brief}, {"Role", label}}
+	record := newTable(append(who, []column{{"Claims", figure}, {"Delivered", figure}, {"Rejected", figure}, {"Failed", figure}, {"Time", figure}}...)...)
+	spend := newTable(append(who, spendColumns()...)...)
+	var notes []string
+	for _, f := range workerRecords(r) {
+		record.add(plain(f.Family), plain(f.Role), plain(words.Number(f.Claims)), plain(words.Number(f.Delivered)), plain(words.Number(f.Rejected)),
+			plain(words.Number(f.Failed)), plain(words.Duration(time.Duration(f.HeldMS)*time.Millisecond)))
+		spend.add(append([]cell{plain(f.Family), plain(f.Role)}, spendCells(f.Spend)...)...)
+		if f.Spend != nil && f.Booked < f.Claims {
+			notes = append(notes, fmt.Sprintf("Only %s of %s by %s as %s reported spend.", words.Number(f.Booked), words.Count(f.Claims, "claim"), f.Family, f.Role))
+		}
+	}
+	heading := "Record"
+	if r.Launches > 0 {
+		heading += " (" + words.Count(r.Launches, "launch") + ")"
+	}
+	section(p, heading, record)
+	if r.EmptySweeps.Count > 0 {
+		spend.add(append([]cell{plain(words.Count(r.EmptySweeps.Count, "empty sweep")), {}}, spendCells(r.EmptySweeps.Spend)...)...)
+	}
+	if r.Spend == nil {
+		return // the cost line has said so
+	}
+	if len(spend.rows) > 1 {
+		spend.add(append([]cell{{"Total", api.Bold}, {}}, spendCells(r.Spend)...)...)
+	}
+	section(p, "Spend", spend)
+	for _, note := range notes {
+		p.say(api.Dim, note)
+	}
+}

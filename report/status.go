@@ -1,0 +1,241 @@
+package report
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"ainarres/report/words"
+	"ainarres/substrate"
+	"ainarres/substrate/api"
+)
+
+const (
+	// screenRows leaves the last of 24 rows for the prompt.
+	screenRows = 23
+	// lateHeartbeat is six missed beats.
+	lateHeartbeat = 30 * time.Second
+	// holdsKept is how many holds stay in view however many notices there are.
+	holdsKept = 3
+)
+
+// printStatus shows as many notices, and then holds, as fit on one screen.
+func printStatus(t *terminal, s substrate.Status) {
+	s.Notices = slices.Clone(s.Notices)
+	slices.SortStableFunc(s.Notices, func(a, b substrate.Notice) int { return cmp.Compare(urgency(a), urgency(b)) })
+	for notices, holds := min(len(s.Notices), screenRows), min(len(s.Holds), screenRows); ; {
+		var screen bytes.Buffer
+		writeStatus(&terminal{Printer: &api.Printer{Out: &screen, Color: t.Color, Width: t.Width}}, s, notices, holds)
+		switch {
+		case rowsOf(screen.String(), t.Width) <= screenRows || notices+holds == 0:
+			t.Raw(screen.Bytes())
+			return
+		case holds > holdsKept || notices == 0:
+			holds--
+		default:
+			notices--
+		}
+	}
+}
+
+// rowsOf counts the rows that a terminal needs for text, since it folds a long command.
+func rowsOf(text string, width int) (rows int) {
+	for line := range strings.Lines(text) {
+		cells := 0
+		for i, part := range strings.Split(strings.TrimSuffix(line, "\n"), "\x1b[") {
+			if i > 0 {
+				_, part, _ = strings.Cut(part, "m")
+			}
+			cells += measure(part)
+		}
+		if rows++; width > 0 {
+			rows += max(0, cells-1) / width
+		}
+	}
+	return rows
+}
+
+// urgency puts what stops everything first, and what passes by itself last.
+func urgency(n substrate.Notice) int {
+	switch n.Kind {
+	case substrate.NoticeIntegratorHalted:
+		return 0
+	case substrate.NoticeQuota:
+		return 2
+	}
+	return 1
+}
+
+func writeStatus(t *terminal, s substrate.Status, notices, holds int) {
+	field := func(name string, value cell) {
+		if value.text != "" {
+			t.hang(cell{fmt.Sprintf("%-12s", name), api.Bold}, value, 2)
+		}
+	}
+	state, advice := supervisorState(s)
+	field("Supervisor", state)
+	field("", advice)
+	field("Tasks", plain(cmp.Or(tallyStates(s.Counts), `none yet; add one with: ainarres add "TITLE"`)))
+	field("Stages", plain(openStages(s.Stages)))
+	field("Families", plain(seats(s)))
+	field("Last 24 h", daySpend(s.Day))
+	if s.Day.Spend != nil {
+		field("", dim(words.Usage(*s.Day.Spend)))
+	}
+	if len(s.Notices) > 0 {
+		t.heading("Needs you")
+		for _, n := range s.Notices[:notices] {
+			t.notice(n, 2)
+		}
+		if notices < len(s.Notices) {
+			t.hint("There is more:", "ainarres inbox")
+		}
+	}
+	if len(s.Holds) > 0 {
+		t.heading("In progress")
+		t.table(holdTable(s.Holds[:holds], s.At))
+		if more := s.Counts.Held - int64(holds); more > 0 {
+			t.hint(words.Number(more)+" more:", "ainarres list --state held")
+		}
+	}
+}
+
+// supervisorState always gives the state, the pid and the heartbeat's age.
+func supervisorState(s substrate.Status) (state, advice cell) {
+	p := s.Supervisor
+	state = plain(string(p.State) + ", no pid, no heartbeat: none has run on this board")
+	age := time.Duration(given(p.HeartbeatAge) * float64(time.Second))
+	if p.HeartbeatAge != nil {
+		name := string(p.State)
+		if p.Stopping && p.Running() {
+			name += " (stopping)"
+		}
+		state = plain(fmt.Sprintf("%s, pid %d, heartbeat %s ago", name, p.PID, words.Duration(age)))
+	}
+	if p.Running() && strings.HasPrefix(p.URL, "http") {
+		state.text += ", at " + p.URL
+	}
+	switch {
+	case p.State == substrate.Dead:
+		state.style, advice = api.Red, plain("it ended without a word; to recover its work: ainarres start")
+	case p.Running() && age > lateHeartbeat:
+		state.style, advice = api.Red, plain("the heartbeat is late: the process is there, but stuck or suspended")
+	case p.State == substrate.Stalled:
+		state.style, advice = api.Yellow, plain("there is open work, and it can move none of it")
+	case p.State == substrate.Paused:
+		state.style = api.Yellow
+	case p.Running():
+		state.style = api.Green
+	case s.Counts.Ready > 0 && slices.ContainsFunc(s.Families, func(m substrate.Member) bool { return m.Launched }):
+		advice = plain("to work on what is ready: ainarres run")
+	}
+	return state, advice
+}
+
+func tallyStates(c substrate.Counts) string {
+	return tally(counted{c.Done, "done"}, counted{c.Blocked, "blocked"}, counted{c.Held, "held"},
+		counted{c.Ready, "ready"}, counted{c.Waiting, "waiting"}, counted{c.Cancelled, "cancelled"})
+}
+
+func openStages(stages []substrate.StageCount) string {
+	var counts []counted
+	for _, s := range stages {
+		counts = append(counts, counted{s.Open(), place(s.Lane, s.Stage)})
+	}
+	return tally(counts...)
+}
+
+// place names a stage, with its lane unless that is the usual one.
+func place(lane, stage string) string {
+	if lane == substrate.LaneDev {
+		return stage
+	}
+	return lane + "/" + stage
+}
+
+// seats lists the families, first those that cannot work now.
+func seats(s substrate.Status) string {
+	var out, in []string
+	for _, m := range s.Families {
+		suspended := slices.ContainsFunc(s.Notices, func(n substrate.Notice) bool {
+			return n.Kind == substrate.NoticeSuspended && n.Family == m.Family
+		})
+		switch {
+		case m.Unseated:
+			out = append(out, m.Family+" (unseated)")
+		case m.Health == substrate.HealthDown || !m.Available(s.At):
+			out = append(out, fmt.Sprintf("%s (%s)", m.Family, m.Health))
+		case suspended:
+			out = append(out, m.Family+" (suspended)")
+		default:
+			in = append(in, m.Family)
+		}
+	}
+	return strings.Join(append(out, in...), ", ")
+}
+
+func daySpend(d substrate.Day) cell {
+	tokens, dollars := "no token budget", "no dollar budget"
+	if d.Budget.TokensPerDay > 0 {
+		tokens = words.Tokens(d.Budget.TokensPerDay) + " tokens"
+	}
+	if d.Budget.USDPerDay > 0 {
+		dollars = words.Dollars(&d.Budget.USDPerDay)
+	}
+	if d.Spend == nil {
+		return plain(fmt.Sprintf("no spend reported (limits: %s, %s)", dollars, tokens))
+	}
+	cost, used := words.Dollars(d.Spend.USD), words.Tokens(d.Spend.Tokens())
+	switch {
+	case d.Spend.USD == nil:
+		cost = "cost " + cost
+	case d.Budget.USDPerDay > 0:
+		cost += " of " + dollars
+	}
+	if d.Budget.TokensPerDay > 0 {
+		used += " of " + tokens
+	} else {
+		used += " tokens"
+	}
+	if d.Over(nil) {
+		return cell{cost + ", " + used + ": budget reached", api.Red}
+	}
+	return plain(cost + ", " + used)
+}
+
+func holdTable(holds []substrate.Hold, now time.Time) *table {
+	t := newList(column{"Task", figure}, column{"Stage", label}, column{"Family", brief}, column{"For", figure}, column{"Title", brief})
+	for _, h := range holds {
+		held := dim(words.Duration(now.Sub(h.StartedAt)))
+		if now.After(h.LeaseUntil) {
+			held = cell{"lapsed", api.Yellow}
+		}
+		t.add(plain(number(h.Task)), plain(h.Stage), plain(h.Family), held, plain(h.Title))
+	}
+	return t
+}
+
+func printInbox(t *terminal, inbox substrate.Inbox) {
+	if len(inbox.Items) == 0 {
+		t.say("", "Nothing waits for you.")
+	}
+	for i, item := range inbox.Items {
+		if i > 0 {
+			t.Line("")
+		}
+		if item.Task == 0 {
+			t.notice(item.Notice, 0)
+			continue
+		}
+		t.line(noticeMark(item.Kind), cell{number(item.Task) + " " + item.Title, api.Bold})
+		t.hang(plain(gap), plain(item.Text), 0)
+		t.command(item.Fix)
+	}
+	if inbox.More > 0 {
+		t.Line("")
+		t.hint(words.Number(inbox.More)+" more:", "ainarres list --all")
+	}
+}

@@ -1,0 +1,126 @@
+package report
+
+import (
+	"fmt"
+
+	"ainarres/report/words"
+	"ainarres/substrate"
+	"ainarres/substrate/api"
+)
+
+// latestEntries is how much of a log of flags, sanctions or notes is printed.
+const latestEntries = 10
+
+func printGovernance(t *terminal, g substrate.Governance) {
+	sayIfHalted(t, g)
+	standings := standingTable(g)
+	if len(standings.rows) == 0 {
+		t.say("", "No family is suspended, banned or close to it.")
+	}
+	t.table(standings)
+	log := newList(column{"When", label}, column{"Act", label}, column{"What", prose})
+	for _, s := range g.Log[:min(len(g.Log), latestEntries)] {
+		log.add(dim(words.Time(s.At)), plain(string(s.Action)), plain(fmt.Sprintf("%s %s, by %s: %s", s.Family, s.Feature, s.Actor, gist(s.Reason))))
+	}
+	section(t, latest("Decisions", len(g.Log)), log)
+}
+
+func latest(heading string, entries int) string {
+	if entries > latestEntries {
+		return fmt.Sprintf("%s (the latest %d)", heading, latestEntries)
+	}
+	return heading
+}
+
+func sayIfHalted(p page, g substrate.Governance) {
+	if !g.IntegratorHalted {
+		return
+	}
+	p.say(api.Red, "NOTHING CAN LAND: the only integrator is halted.")
+	for _, s := range g.Banned {
+		if s.Family == substrate.FamilyIntegrator {
+			p.hint("To go on:", fmt.Sprintf("ainarres lift %s %s --reason TEXT", s.Family, s.Feature))
+		}
+	}
+}
+
+func standingTable(g substrate.Governance) *table {
+	t := newTable(column{"Standing", label}, column{"Family", label}, column{"Feature", label}, column{"Why", prose})
+	add := func(standing cell, families []substrate.Standing) {
+		for _, s := range families {
+			why := gist(s.Reason)
+			if standing.text == "suspended" {
+				why += "; until " + words.Time(s.Until)
+			}
+			t.add(standing, plain(s.Family), plain(s.Feature), plain(why))
+		}
+	}
+	add(cell{"banned", api.Red}, g.Banned)
+	add(cell{"suspended", api.Yellow}, g.Suspended)
+	add(cell{"ban recommended", api.Yellow}, g.Recommended)
+	add(plain("near suspension"), g.Trending)
+	return t
+}
+
+func printWatch(t *terminal, w substrate.Watch) {
+	if len(w.Findings) == 0 {
+		t.say("", "Nothing unusual.")
+	}
+	t.table(findingTable(w.Findings))
+	t.say(api.Dim, weights(w))
+	if len(w.Findings) > 0 {
+		t.hint("To record your judgement:", "ainarres flag FAMILY --kind KIND --note TEXT")
+	}
+	writeFlags(t, w.Flags)
+}
+
+func weights(w substrate.Watch) string {
+	return fmt.Sprintf("Weights: a cache read counts %g; fresh input, a cache write and output count 1. Unknown spend is left out.", w.CacheReadWeight)
+}
+
+func findingTable(findings []substrate.Finding) *table {
+	t := newTable(column{"Label", label}, column{"Kind", label}, column{"Family", label}, column{"What", prose})
+	for _, f := range findings {
+		what := "as " + f.Role
+		if f.Task != 0 {
+			what += " on " + number(f.Task)
+		}
+		if what += ": " + f.Text; f.Spend != nil {
+			what += "; spent " + words.Spend(f.Spend)
+		}
+		t.add(plain(string(f.Label)), cell{string(f.Kind), api.Yellow}, plain(f.Family), plain(what))
+	}
+	return t
+}
+
+func writeFlags(p page, flags []substrate.Flag) {
+	t := newList(column{"When", label}, column{"Kind", label}, column{"Family", label}, column{"Task", figure}, column{"Note", prose})
+	for _, f := range flags[:min(len(flags), latestEntries)] {
+		t.add(dim(words.Time(f.At)), plain(string(f.Kind)), plain(f.Family), plain(number(f.Task)), plain(gist(f.Note)))
+	}
+	section(p, latest("Flags", len(flags)), t)
+}
+
+func writeOversight(p page, r substrate.Report) {
+	section(p, "Governance", standingTable(r.Governance))
+	if section(p, "Watch", findingTable(r.Findings)); len(r.Findings) > 0 {
+		p.say(api.Dim, weights(r.Watch))
+	}
+	writeFlags(p, r.Flags)
+	if len(r.Unbrokered) > 0 {
+		p.heading("Unbrokered acts")
+	}
+	for _, u := range r.Unbrokered {
+		p.say(api.Yellow, fmt.Sprintf("%s by %s with a token that the broker did not issue.", words.Count(u.Acts, "act"), u.Family))
+	}
+	notes, total := newList(column{"When", label}, column{"By", label}, column{"Note", prose}), 0
+	for _, act := range r.Acts {
+		if act.Action != substrate.ActNote {
+			continue
+		}
+		if total++; total <= latestEntries {
+			notes.add(dim(words.Time(act.At)), plain(act.Family), plain(gist(act.Note)))
+		}
+	}
+	section(p, latest("Operator's notes", total), notes)
+}
