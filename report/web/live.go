@@ -1,0 +1,48 @@
+package web
+
+import (
+	"io"
+	"net/http"
+	"time"
+)
+
+const (
+	// changePace keeps a busy board from making a browser fetch without rest.
+	changePace = 200 * time.Millisecond
+	// writePatience drops a browser that has stopped reading.
+	writePatience = 30 * time.Second
+)
+
+// streamChanges sends a server-sent event whenever the board may have changed. The
+// events carry nothing: the browser fetches its page again, as whoever it is.
+func (c *console) streamChanges(w http.ResponseWriter, r *http.Request, _ *session) error {
+	c.watchOnce.Do(func() {
+		if server, ok := r.Context().Value(http.ServerContextKey).(*http.Server); ok {
+			server.RegisterOnShutdown(func() { c.closeOnce.Do(func() { close(c.closing) }) })
+		}
+	})
+	w.Header().Set("Content-Type", "text/event-stream")
+	control := http.NewResponseController(w)
+	_ = control.SetReadDeadline(time.Time{}) // without deadlines the browser just connects again
+	for {
+		changed := c.service.Board.Changed()
+		_ = control.SetWriteDeadline(time.Now().Add(writePatience))
+		_, err := io.WriteString(w, "retry: 1000\ndata: changed\n\n")
+		open := err == nil && control.Flush() == nil && wait(c, r, time.After(changePace)) && wait(c, r, changed)
+		if _, ended := c.sessions.find(r); !open || ended != nil {
+			break
+		}
+	}
+	return nil
+}
+
+// wait reports whether the event came while the stream was still wanted.
+func wait[T any](c *console, r *http.Request, event <-chan T) bool {
+	select {
+	case <-event:
+		return true
+	case <-r.Context().Done():
+	case <-c.closing:
+	}
+	return false
+}

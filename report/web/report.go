@@ -1,0 +1,52 @@
+package web
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/base64"
+	"html/template"
+	"io"
+	"slices"
+
+	"ainarres/substrate"
+)
+
+type reportView struct {
+	substrate.Report
+	Style template.CSS
+	// StyleHash lets the page's policy allow its own style sheet and nothing else.
+	StyleHash string
+	// Concerns are the notices that are not about a task in Blocked.
+	Concerns []substrate.Notice
+	Holds    timeline
+	Charts   charts
+	Bill     bill
+}
+
+// WriteReport writes a report as one HTML file that has no script and loads nothing.
+func WriteReport(w io.Writer, r substrate.Report) error {
+	style, err := files.ReadFile("assets/style.css")
+	if err != nil {
+		return err
+	}
+	hash := sha256.Sum256(style)
+	view := reportView{
+		Report: r, Style: template.CSS(style), StyleHash: base64.StdEncoding.EncodeToString(hash[:]),
+		Holds: newTimeline(r.Timeline, r.At), Bill: newBill(r.Families, r.EmptySweeps),
+	}
+	view.Concerns = slices.DeleteFunc(slices.Clone(r.Notices), func(n substrate.Notice) bool {
+		return n.Kind == substrate.NoticeBlocked && n.Task == 0 || slices.ContainsFunc(r.Blocked, func(k substrate.Task) bool { return k.Number == n.Task })
+	})
+	if len(r.Hours) > 0 {
+		view.Charts = newCharts(r.Hours, r.Hours[0].Hour, r.Hours[len(r.Hours)-1].Hour)
+	}
+	var page bytes.Buffer
+	if err := reportTemplates().ExecuteTemplate(&page, "report", view); err != nil {
+		return err
+	}
+	_, err = page.WriteTo(w)
+	return err
+}
+
+// Needs counts what waits for a person.
+func (v reportView) Needs() int64 { return v.Totals.Blocked + int64(len(v.Concerns)) }

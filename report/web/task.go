@@ -1,0 +1,213 @@
+package web
+
+import (
+	"fmt"
+	"strings"
+
+	"ainarres/substrate"
+)
+
+const (
+	historyRows = 200
+	diffLines   = 3000
+)
+
+// controls is a task as one visitor may act on it.
+type controls struct {
+	substrate.Task
+	visit *visit
+}
+
+// Offers reports whether the verb applies to the task, and the visitor may call it.
+func (c controls) Offers(verb string) bool {
+	blocked, open := c.State == substrate.StateBlocked, !c.State.Finished()
+	return c.visit.Can(verb) && map[string]bool{
+		"brief":   open && c.Lane == substrate.LaneIntake,
+		"approve": blocked && c.Cause == substrate.CauseApproval,
+		"unblock": blocked && c.Cause != substrate.CauseApproval,
+		"cancel":  open,
+		"revert":  c.State == substrate.StateDone && c.Base != "" && c.Commit != "",
+	}[verb]
+}
+
+type taskView struct {
+	Task   controls
+	Claims []substrate.Attempt
+	Spend  *substrate.Usage
+	Chain  []substrate.Task
+	Why    substrate.Notice
+	// Earlier counts the events left out of a very long history.
+	Earlier int
+
+	Diff       diffView
+	Transcript transcriptView
+	// Absent says why there is no diff or transcript.
+	Absent string
+}
+
+// Launches lists the claims that have a transcript.
+func (t *taskView) Launches() (claims []substrate.Attempt) {
+	for _, claim := range t.Claims {
+		if claim.Supervised {
+			claims = append(claims, claim)
+		}
+	}
+	return claims
+}
+
+// Unreported counts the claims of agents whose spend is missing from Spend.
+func (t *taskView) Unreported() (n int) {
+	for _, claim := range t.Claims {
+		if claim.Spend == nil && !substrate.BuiltinFamily(claim.Family) {
+			n++
+		}
+	}
+	return n
+}
+
+func (v *visit) task() (*taskView, error) {
+	ref := substrate.Ref(v.request.PathValue("task"))
+	detail, err := v.call.Caller.Show(v.ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	earlier := max(0, len(detail.Task.History)-historyRows)
+	detail.Task.History = detail.Task.History[earlier:]
+	view := &taskView{Task: controls{detail.Task, v}, Claims: detail.Claims, Spend: detail.Spend, Chain: detail.Chain, Earlier: earlier}
+	view.Why, err = v.call.Caller.Why(v.ctx, ref)
+	return view, err
+}
+
+// unlessAbsent keeps the page for a task that has no diff or transcript.
+func (t *taskView) unlessAbsent(err error) (any, error) {
+	if substrate.CodeOf(err) == substrate.CodeNotFound {
+		t.Absent, err = sentence(err.Error()), nil
+	}
+	return t, err
+}
+
+func taskPage(v *visit) (any, error) { return v.task() }
+
+func diffPage(v *visit) (any, error) {
+	view, err := v.task()
+	if err != nil {
+		return nil, err
+	}
+	var reply struct {
+		Diff      string `json:"diff"`
+		Truncated bool   `json:"truncated"`
+	}
+	err = v.call.Do(v.ctx, "diff", struct {
+		Task int64 `json:"task"`
+	}{view.Task.Number}, &reply)
+	view.Diff = parseDiff(reply.Diff)
+	view.Diff.Cut = view.Diff.Cut || reply.Truncated
+	return view.unlessAbsent(err)
+}
+
+type transcriptArgs struct {
+	Task   int64 `json:"task"`
+	Claim  int64 `json:"claim"`
+	Offset int64 `json:"offset"`
+}
+
+type transcriptView struct {
+	Claim   int64  `json:"claim"`
+	Family  string `json:"family"`
+	Role    string `json:"role"`
+	Text    string `json:"text"`
+	Next    int64  `json:"offset"`
+	More    bool   `json:"more"`
+	Running bool   `json:"running"`
+	From    int64  `json:"-"`
+}
+
+func transcriptPage(v *visit) (any, error) {
+	view, err := v.task()
+	if err != nil {
+		return nil, err
+	}
+	args := transcriptArgs{Task: view.Task.Number}
+	if args.Claim, err = v.number("claim"); err != nil {
+		return nil, err
+	}
+	if args.Offset, err = v.number("offset"); err != nil {
+		return nil, err
+	}
+	view.Transcript.From = args.Offset
+	return view.unlessAbsent(v.call.Do(v.ctx, "transcript", args, &view.Transcript))
+}
+
+type diffView struct {
+	// Preamble is whatever came before the first file.
+	Preamble string
+	Files    []*diffFile
+	// Cut is true if the change goes on past what is shown.
+	Cut bool
+}
+
+type diffFile struct {
+	Name           string
+	Added, Removed int
+	Lines          []diffLine
+}
+
+type diffLine struct {
+	Kind, Text string
+	// Old and New are line numbers, or 0 on the side that lacks the line.
+	Old, New int
+}
+
+// parseDiff splits git's patch into files and numbers their lines. Whatever it
+// does not know it keeps as a note, so nothing in a change is hidden.
+func parseDiff(patch string) (view diffView) {
+	var file *diffFile
+	var before, after, lines int
+	var inHunk bool
+	for text := range strings.Lines(patch) {
+		if lines++; lines > diffLines {
+			view.Cut = true
+			break
+		}
+		line := diffLine{Kind: "note", Text: strings.TrimRight(text, "\r\n")}
+		switch {
+		case strings.HasPrefix(text, "diff --git "):
+			file, inHunk = &diffFile{Name: fileName(strings.TrimPrefix(line.Text, "diff --git "))}, false
+			view.Files = append(view.Files, file)
+			continue
+		case file == nil:
+			view.Preamble += text
+			continue
+		case strings.HasPrefix(text, "@@ "):
+			line.Kind, inHunk = "hunk", true
+			before, after = hunkStart(text, " -"), hunkStart(text, " +")
+		case !inHunk && (strings.HasPrefix(text, "index ") || strings.HasPrefix(text, "--- ") || strings.HasPrefix(text, "+++ ")):
+			continue
+		case inHunk && text[0] == '+':
+			line.Kind, line.New = "add", after
+			after, file.Added = after+1, file.Added+1
+		case inHunk && text[0] == '-':
+			line.Kind, line.Old = "del", before
+			before, file.Removed = before+1, file.Removed+1
+		case inHunk && text[0] == ' ':
+			line.Kind, line.Old, line.New = "same", before, after
+			before, after = before+1, after+1
+		}
+		file.Lines = append(file.Lines, line)
+	}
+	return view
+}
+
+// fileName shortens "a/NAME b/NAME" to NAME. A rename or a quoted name stays whole.
+func fileName(pair string) string {
+	if name := strings.TrimPrefix(pair[:len(pair)/2], "a/"); pair == "a/"+name+" b/"+name {
+		return name
+	}
+	return pair
+}
+
+func hunkStart(header, side string) (line int) {
+	_, rest, _ := strings.Cut(header, side)
+	_, _ = fmt.Sscanf(rest, "%d", &line) // 0 shows no numbers
+	return line
+}

@@ -1,0 +1,102 @@
+package web
+
+import (
+	"embed"
+	"fmt"
+	"html/template"
+	"strings"
+	"sync"
+	"time"
+	"unicode"
+
+	"ainarres/report/words"
+	"ainarres/substrate"
+)
+
+//go:embed assets templates
+var files embed.FS
+
+// The two sets share parts.html. Each defines "ref", since only the console can link to a task.
+var (
+	consoleTemplates = sync.OnceValue(func() *template.Template { return parse("templates/console/*.html") })
+	reportTemplates  = sync.OnceValue(func() *template.Template { return parse("templates/report.html") })
+)
+
+func parse(pattern string) *template.Template {
+	return template.Must(template.New("").Funcs(template.FuncMap{
+		"count":    func(n any, noun string) string { return words.Count(integer(n), noun) },
+		"number":   func(n any) string { return grouped(integer(n)) },
+		"tokens":   words.Tokens,
+		"dollars":  words.Dollars,
+		"spend":    words.Spend,
+		"duration": words.Duration,
+		"commit":   words.Commit,
+		"clock":    clock,
+		"sentence": sentence,
+		"plain":    plain,
+		"excerpt":  excerpt,
+		"spaced":   func(name any) string { return strings.ReplaceAll(fmt.Sprint(name), "_", " ") },
+		"stamp":    func(at time.Time) string { return at.Local().Format("2006-01-02 15:04:05 MST") },
+		"millis":   func(ms int64) string { return words.Duration(time.Duration(ms) * time.Millisecond) },
+		"seconds":  func(s *float64) string { return words.Duration(time.Duration(*s) * time.Second) },
+		"rounded":  func(n *float64) string { return words.Tokens(int64(*n)) },
+		"builtin":  substrate.BuiltinFamily,
+	}).ParseFS(files, "templates/parts.html", pattern))
+}
+
+// integer lets a template pass either a length or a count.
+func integer(n any) int64 {
+	if length, ok := n.(int); ok {
+		return int64(length)
+	}
+	return n.(int64)
+}
+
+func grouped(n int64) string {
+	if n < 1000 {
+		return fmt.Sprint(n)
+	}
+	return fmt.Sprintf("%s,%03d", grouped(n/1000), n%1000)
+}
+
+func clock(at time.Time) string { return at.Local().Format("Jan 2 15:04") }
+
+// sentence gives a reason its full stop, and a capital unless it starts with a name.
+func sentence(text string) string {
+	first, _, _ := strings.Cut(text, " ")
+	if first != "" && strings.Trim(first, "abcdefghijklmnopqrstuvwxyz") == "" {
+		text = strings.ToUpper(text[:1]) + text[1:]
+	}
+	if text == "" || strings.ContainsAny(text[len(text)-1:], ".?!") {
+		return plain(text)
+	}
+	return plain(text) + "."
+}
+
+// plain spells out the characters that could hide or reorder what a person reads.
+// Escaping markup is left to the templates.
+func plain(text string) string {
+	hidden := func(r rune) bool {
+		return unicode.IsControl(r) && r != '\n' && r != '\t' || r >= '\u202a' && r <= '\u202e' || r >= '\u2066' && r <= '\u2069'
+	}
+	if text = strings.ReplaceAll(text, "\r\n", "\n"); !strings.ContainsFunc(text, hidden) {
+		return text
+	}
+	var shown strings.Builder
+	for _, r := range text {
+		if hidden(r) {
+			fmt.Fprintf(&shown, "‹U+%04X›", r)
+		} else {
+			shown.WriteRune(r)
+		}
+	}
+	return shown.String()
+}
+
+// excerpt is the first characters of a text that may be very long.
+func excerpt(limit int, text string) string {
+	if cut := fmt.Sprintf("%.*s", limit, text); len(cut) < len(text) {
+		text = cut + "…"
+	}
+	return plain(text)
+}
