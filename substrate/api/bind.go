@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -62,8 +63,9 @@ func (b *binder) set(p Param, field reflect.Value, text string) error {
 	switch {
 	case b.given[p.Flag] && p.Type.Kind() != reflect.Slice:
 		b.refusal = substrate.Refuse(substrate.CodeInvalid, "%s was given twice; give it once", p.name())
-	case text == "" && p.Value == "FILE":
-		b.refusal = substrate.Refuse(substrate.CodeInvalid, "%s is empty; give a value or leave it out", p.name())
+	case text == "" && (p.Value == "FILE" || p.Positional && p.Type.Kind() != reflect.Slice):
+		// An unset shell variable must not select the default, such as the latest snapshot.
+		b.refusal = substrate.Refuse(substrate.CodeInvalid, "%s is empty; give it a value", p.name())
 	case err != nil:
 		b.refusal = substrate.Refuse(substrate.CodeInvalid, "%s cannot be %.60q; %v", p.name(), text, err)
 	}
@@ -76,9 +78,12 @@ func (b *binder) explain(verb *Verb, flags []cli.Flag, err error) error {
 	if b.refusal != nil {
 		return b.refusal
 	}
+	if name, bare := strings.CutPrefix(err.Error(), "flag needs an argument: -"); bare {
+		return usageError(verb, "--%s needs a value", name)
+	}
 	name, unknown := strings.CutPrefix(err.Error(), "flag provided but not defined: -")
 	if !unknown {
-		return usageError(verb, "%s", strings.Replace(err.Error(), ": -", ": --", 1))
+		return usageError(verb, "%.120s", strings.Replace(strings.TrimSuffix(err.Error(), ": parse error"), " for -", " for --", 1))
 	}
 	var names []string
 	for _, flag := range flags {
@@ -87,6 +92,8 @@ func (b *binder) explain(verb *Verb, flags []cli.Flag, err error) error {
 	problem := fmt.Sprintf("%s has no flag --%.60s", verb.Name, name)
 	if near := nearest(name, names); near != "" {
 		problem += fmt.Sprintf(" (did you mean --%s?)", near)
+	} else if slices.ContainsFunc(verb.Params(), func(p Param) bool { return p.Positional }) {
+		problem += " (put -- before an argument that starts with a dash)"
 	}
 	return usageError(verb, "%s", problem)
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -41,8 +42,10 @@ type command struct {
 	registry       Registry
 	stdin          io.Reader
 	stdout, stderr *Printer
-	globals        globals
-	status         int
+	// protocol is standard output, once a verb has taken it for itself.
+	protocol io.Writer
+	globals  globals
+	status   int
 }
 
 // Main runs the command line on the arguments after the program's name, and
@@ -67,35 +70,58 @@ func (r Registry) Main(ctx context.Context, args []string, stdin io.Reader, stdo
 func globalParams() []Param { return (&Verb{in: reflect.TypeFor[globals]()}).Params() }
 
 func (c *command) run(ctx context.Context, args []string) error {
-	// Known early, so that even a usage error is answered in JSON.
-	flags, _ := sortArguments(args, globalParams())
-	c.globals.JSON = slices.Contains(flags, "--json")
 	name, rest := takeCommand(args)
+	asksHelp := name == "help" || len(args) == 0
+	if name == "help" {
+		name, rest = takeCommand(slices.DeleteFunc(rest, func(arg string) bool { return arg == "help" }))
+	}
+	if i := slices.IndexFunc(rest, func(arg string) bool { return arg == "--version" || arg == "-v" }); name == "" && i >= 0 {
+		name, rest = versionVerb, slices.Delete(rest, i, i+1)
+	}
+	verb, params := c.registry.Find(name), globalParams()
+	if verb != nil {
+		params = append(verb.Params(), params...)
+	}
+	flags, positionals := sortArguments(rest, params)
+	// Known early, so that even a usage error is answered in JSON.
+	c.globals.JSON = switchedOn(flags, "json")
+	asksHelp = asksHelp || switchedOn(flags, "help") || switchedOn(flags, "h")
 	switch {
-	case name == "" && (slices.Contains(flags, "--version") || slices.Contains(flags, "-v")):
-		name, rest = versionVerb, slices.DeleteFunc(rest, func(arg string) bool { return arg == "--version" || arg == "-v" })
-	case name == "help" && len(rest) > 0 && !strings.HasPrefix(rest[0], "-"):
-		name, rest = rest[0], []string{"--help"}
-	case name == "" && len(flags) > 0 && !slices.Contains(flags, "--help") && !slices.Contains(flags, "-h"):
-		return substrate.Refuse(substrate.CodeInvalid, "no command was given; `ainarres help` lists them")
-	case name == "help" || name == "":
-		c.registry.help(c.stdout)
-		return nil
-	}
-	verb := c.registry.Find(name)
-	if verb == nil {
+	case verb == nil && name != "":
 		return c.registry.unknown(name)
+	case verb == nil && !asksHelp:
+		return substrate.Refuse(substrate.CodeInvalid, "no command was given; `ainarres help` lists them")
+	case verb == nil:
+		c.help(c.registry.help)
+	case asksHelp:
+		c.help(verb.help)
+	default:
+		return c.parseAndCall(ctx, verb, flags, positionals)
 	}
-	in, params := verb.newArguments(), verb.Params()
-	flags, positionals := sortArguments(rest, append(params, globalParams()...))
-	if slices.Contains(flags, "--help") || slices.Contains(flags, "-h") {
-		verb.help(c.stdout)
-		return nil
+	return nil
+}
+
+func (c *command) help(write func(*Printer)) {
+	if !c.globals.JSON {
+		write(c.stdout)
+		return
 	}
+	var text strings.Builder
+	write(NewPrinter(&text))
+	c.stdout.Raw(encodeReply(struct {
+		Help string `json:"help"`
+	}{text.String()}, nil))
+}
+
+func (c *command) parseAndCall(ctx context.Context, verb *Verb, flags, positionals []string) error {
+	if verb.protocol {
+		c.protocol, c.stdout = c.stdout.Out, c.stderr
+	}
+	in := verb.newArguments()
 	arguments := binder{stdin: c.stdin}
 	app := &cli.App{
 		Name: "ainarres " + verb.Name, HideHelp: true, Writer: io.Discard, ErrWriter: io.Discard,
-		Flags:          append(arguments.flags(params, in), arguments.flags(globalParams(), &c.globals)...),
+		Flags:          append(arguments.flags(verb.Params(), in), arguments.flags(globalParams(), &c.globals)...),
 		ExitErrHandler: func(*cli.Context, error) {},
 		OnUsageError:   func(ctx *cli.Context, err error, _ bool) error { return arguments.explain(verb, ctx.App.Flags, err) },
 		Action: func(*cli.Context) error {
@@ -109,13 +135,13 @@ func (c *command) run(ctx context.Context, args []string) error {
 }
 
 func (c *command) call(ctx context.Context, verb *Verb, in any) (err error) {
-	terminal := &Terminal{In: c.stdin, Out: c.stdout, Err: c.stderr, JSON: c.globals.JSON}
+	terminal := &Terminal{In: c.stdin, Out: c.stdout, Err: c.stderr, JSON: c.globals.JSON, protocol: c.protocol}
 	if terminal.JSON {
 		terminal.Out = c.stderr
 	} else if adjustable, ok := in.(interface{ ForText() }); ok {
 		adjustable.ForText()
 	}
-	link, err := newLink(c.registry, terminal, c.globals)
+	link, err := newLink(c.registry, terminal, c.globals, verb)
 	if err != nil {
 		return err
 	}
@@ -179,6 +205,17 @@ func sortArguments(args []string, params []Param) (flags, positionals []string) 
 	return flags, positionals
 }
 
+// switchedOn reads a boolean flag as the flag parser will: the last spelling wins.
+func switchedOn(flags []string, name string) (on bool) {
+	for _, flag := range flags {
+		if given, value, valued := strings.Cut(strings.TrimLeft(flag, "-"), "="); given == name {
+			on, _ = strconv.ParseBool(value)
+			on = on || !valued
+		}
+	}
+	return on
+}
+
 func takesValue(arg string, params []Param) bool {
 	name := strings.TrimLeft(arg, "-")
 	return slices.ContainsFunc(params, func(p Param) bool {
@@ -187,5 +224,5 @@ func takesValue(arg string, params []Param) bool {
 }
 
 func usageError(verb *Verb, format string, args ...any) error {
-	return substrate.Refuse(substrate.CodeInvalid, "%s; usage: %s", fmt.Sprintf(format, args...), verb.usage())
+	return substrate.Refuse(substrate.CodeInvalid, "%s; usage: %s", fmt.Sprintf(format, args...), verb.Usage())
 }

@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"reflect"
 	"strings"
+	"time"
 
 	"ainarres/substrate"
 )
@@ -21,17 +22,26 @@ type client struct {
 	transport     *http.Transport
 }
 
+// connectPatience limits only the connecting: a verb may wait as long as it was asked to.
+const connectPatience = 15 * time.Second
+
 func dial(address string) (*client, error) {
-	c := &client{address: address, base: strings.TrimSuffix(address, "/"), transport: &http.Transport{DisableCompression: true}}
-	if socket, ok := strings.CutPrefix(address, "unix:"); ok {
+	dialer := &net.Dialer{Timeout: connectPatience}
+	c := &client{address: address, base: strings.TrimSuffix(address, "/"), transport: &http.Transport{
+		DisableCompression: true, DialContext: dialer.DialContext, TLSHandshakeTimeout: connectPatience,
+	}}
+	if socket, ok := strings.CutPrefix(address, "unix:"); ok && socket != "" {
 		c.base = "http://localhost"
 		c.transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, "unix", socket)
+			return dialer.DialContext(ctx, "unix", socket)
 		}
 		return c, nil
 	}
 	parsed, err := url.Parse(address)
 	switch {
+	case strings.ContainsAny(address, "?#@"):
+		// Not echoed: this is probably the console's login link.
+		return nil, substrate.Refuse(substrate.CodeInvalid, "%s has a query or a login in it; give only the address, and put the token in %s", EnvURL, EnvToken)
 	case err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https":
 		return nil, substrate.Refuse(substrate.CodeInvalid, "%s is %.80q; use unix:PATH, http://127.0.0.1:PORT or https://HOST", EnvURL, address)
 	case parsed.Scheme == "http" && !Loopback(parsed.Hostname()):

@@ -56,7 +56,7 @@ func (r Registry) completion(shell string) (string, error) {
 }
 complete -o default -F _ainarres ainarres`, commands, &cases), nil
 	case "zsh":
-		return fmt.Sprintf(`#compdef ainarres
+		return fmt.Sprintf(`(( $+functions[compdef] )) || { autoload -Uz compinit && compinit -i; }
 _ainarres() {
   local offer=
   if [[ $CURRENT = 2 || $words[2] = help ]]; then offer='%s'
@@ -66,7 +66,8 @@ _ainarres() {
 }
 compdef _ainarres ainarres`, commands, &cases), nil
 	case "fish":
-		return fish.String(), nil
+		return fish.String() + "complete -c ainarres -n __fish_use_subcommand -f -a help\n" +
+			"complete -c ainarres -n '__fish_seen_subcommand_from help' -f -a '" + commands + "'", nil
 	}
 	return "", substrate.Refuse(substrate.CodeInvalid, "there is no completion for %.40q; use bash, zsh or fish", shell)
 }

@@ -43,7 +43,7 @@ func (r Registry) help(p *Printer) {
 }
 
 func (v *Verb) help(p *Printer) {
-	p.Line("%s.\n\n  %s", v.Summary, v.usage())
+	p.Line("%s.\n\n  %s", v.Summary, v.Usage())
 	if v.Detail != "" {
 		p.Line("")
 		p.Block("", v.Detail)
@@ -61,15 +61,15 @@ func (v *Verb) help(p *Printer) {
 
 func printParams(p *Printer, params []Param) {
 	for _, param := range params {
-		p.Line("  %-20s %s", param.spelled(), param.Help)
+		p.Line("  %-20s %s", param.Spelled(), param.Help)
 		if param.File {
 			p.Line("  %-20s read --%s from this file, or from standard input for -", "--"+param.Flag+"-file FILE", param.Flag)
 		}
 	}
 }
 
-// spelled is the argument as a usage line writes it.
-func (p Param) spelled() string {
+// Spelled is the argument as a usage line writes it.
+func (p Param) Spelled() string {
 	switch {
 	case p.Stdin:
 		return "< JSON"
@@ -81,13 +81,14 @@ func (p Param) spelled() string {
 	return p.name() + " " + p.Value
 }
 
-func (v *Verb) usage() string {
+// Usage is the verb with its arguments, on one line.
+func (v *Verb) Usage() string {
 	words := []string{"ainarres", v.Name}
 	for _, p := range v.Params() {
 		if p.Required || p.Stdin {
-			words = append(words, p.spelled())
+			words = append(words, p.Spelled())
 		} else {
-			words = append(words, "["+p.spelled()+"]")
+			words = append(words, "["+p.Spelled()+"]")
 		}
 	}
 	return strings.Join(words, " ")

@@ -52,8 +52,9 @@ type link struct {
 	credential substrate.Token
 }
 
-func newLink(registry Registry, terminal *Terminal, g globals) (l *link, err error) {
+func newLink(registry Registry, terminal *Terminal, g globals, verb *Verb) (l *link, err error) {
 	l = &link{registry: registry, terminal: terminal, seat: os.Getenv(EnvSeat)}
+	l.asOperator = l.seat != ""
 	if l.token, l.hasToken = os.LookupEnv(EnvToken); g.TokenFile != "" {
 		if l.token, err = readText(g.TokenFile, nil, "the token file"); err != nil {
 			return nil, err
@@ -61,15 +62,24 @@ func newLink(registry Registry, terminal *Terminal, g globals) (l *link, err err
 		l.hasToken = true
 	}
 	l.token = strings.TrimSpace(l.token)
+	// The other verbs read the configuration themselves, or write it.
+	if g.Config != "" && verb.Reach == Anywhere {
+		if _, err := readText(g.Config, nil, "the configuration"); err != nil {
+			return nil, err
+		}
+	}
 	if address := os.Getenv(EnvURL); address != "" && g.Board == "" {
 		l.service, err = dial(address)
 		return l, err
 	}
-	l.site, err = locate(cmp.Or(g.Board, os.Getenv(EnvBoard)), g.Config)
+	l.site, err = locate(cmp.Or(g.Board, os.Getenv(EnvBoard)), g.Config, verb.Name == initVerb)
 	return l, err
 }
 
 func (l *link) close() error {
+	if l.service != nil {
+		l.service.transport.CloseIdleConnections()
+	}
 	if l.board == nil {
 		return nil
 	}
@@ -79,14 +89,10 @@ func (l *link) close() error {
 func (l *link) do(ctx context.Context, verb *Verb, in any) (any, error) {
 	call := &Call{Site: l.site, Registry: l.registry, Terminal: l.terminal, link: l}
 	switch {
-	case verb.Reach == Standalone:
+	case verb.Reach == Standalone, verb.Reach == Beside && l.site.Board != "" && !l.hasToken && !l.asOperator:
 		return verb.call(ctx, call, in)
 	case l.service != nil && verb.Reach != Anywhere:
 		return nil, errLocal(verb)
-	case l.service == nil && l.site.Board == "":
-		return nil, substrate.Refuse(substrate.CodeInvalid, "this folder is not in a git repository; go to one, or name a board with --board FILE or %s", EnvBoard)
-	case verb.Reach == Beside && !l.hasToken:
-		return verb.call(ctx, call, in)
 	}
 	token, err := l.tokenFor(ctx, verb)
 	if err != nil {
@@ -99,10 +105,10 @@ func (l *link) do(ctx context.Context, verb *Verb, in any) (any, error) {
 		return nil, err
 	}
 	if verb.Reach == Beside {
-		if err := cmp.Or(call.Caller.Check(ctx, verb.Who), l.close()); err != nil {
+		err := cmp.Or(verb.admit(call.Caller), call.Caller.Check(ctx, verb.Who), l.close())
+		if call.Caller, l.board = nil, nil; err != nil {
 			return nil, err
 		}
-		call.Caller, l.board = nil, nil
 	}
 	return verb.call(ctx, call, in)
 }
@@ -110,6 +116,9 @@ func (l *link) do(ctx context.Context, verb *Verb, in any) (any, error) {
 func (l *link) identify(ctx context.Context, token string) (*substrate.Caller, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.site.Board == "" {
+		return nil, substrate.Refuse(substrate.CodeInvalid, "this folder is not in a git repository; go to one, or name a board with --board FILE or %s", EnvBoard)
+	}
 	if l.board == nil {
 		board, err := substrate.Open(ctx, l.site.Board)
 		if err != nil {
@@ -125,12 +134,15 @@ func (l *link) identify(ctx context.Context, token string) (*substrate.Caller, e
 
 // tokenFor returns the user's token or, for an operator, a short one from the broker.
 func (l *link) tokenFor(ctx context.Context, verb *Verb) (string, error) {
-	inSeat := l.service != nil && l.seat != ""
-	if l.hasToken || !inSeat && !l.asOperator {
+	switch {
+	case l.hasToken && l.token == "":
+		return "", substrate.Refuse(substrate.CodeUnauthorized, "the token in %s or the token file is empty; the owner makes one with `ainarres token FAMILY`", EnvToken)
+	case l.hasToken || !l.asOperator:
 		return l.token, nil
-	}
-	if verb.Name == credentialVerb {
+	case verb.Name == credentialVerb && l.service != nil:
 		return l.seat, nil
+	case verb.Name == credentialVerb:
+		return "", nil // beside the board, the key is the broker
 	}
 	l.mu.Lock()
 	credential := l.credential

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"io"
 	"reflect"
 	"strings"
 
@@ -12,7 +13,7 @@ import (
 
 func mcpVerb() *Verb {
 	return Define(Verb{
-		Name: "mcp", Group: GroupOperating, Summary: "Offer the caller's verbs as MCP tools on standard input and output", Reach: Standalone,
+		Name: "mcp", Group: GroupOperating, Summary: "Offer the caller's verbs as MCP tools on standard input and output", Reach: Standalone, protocol: true,
 		Detail:   "With a token, the tools are the verbs that it allows. With none the agent acts as the operator, never as the owner.",
 		Examples: []string{"claude mcp add ainarres -- ainarres mcp"},
 	}, func(ctx context.Context, c *Call, _ None) (None, error) {
@@ -20,15 +21,22 @@ func mcpVerb() *Verb {
 		if err != nil {
 			return None{}, err
 		}
-		return None{}, server.Run(ctx, &mcp.StdioTransport{})
+		return None{}, server.Run(ctx, &mcp.IOTransport{Reader: io.NopCloser(c.Terminal.In), Writer: leftOpen{c.Terminal.protocol}})
 	}, func(*Printer, None, None) {})
 }
+
+type leftOpen struct{ io.Writer }
+
+func (leftOpen) Close() error { return nil }
 
 func (l *link) mcpServer(ctx context.Context) (*mcp.Server, error) {
 	l.asOperator, l.terminal = true, nil
 	token, err := l.tokenFor(ctx, &Verb{})
 	if err == nil && l.service == nil {
-		_, err = l.identify(ctx, token)
+		var caller *substrate.Caller
+		if caller, err = l.identify(ctx, token); err == nil {
+			err = caller.Check(ctx, substrate.Audience{caller.Kind()})
+		}
 	}
 	if err != nil {
 		return nil, err

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"ainarres/substrate"
 )
@@ -106,7 +107,7 @@ func (d Duration) MarshalText() ([]byte, error) { return []byte(d.Std().String()
 // UnmarshalText refuses a negative length.
 func (d *Duration) UnmarshalText(text []byte) error {
 	spelled, scale := strings.ToLower(string(text)), time.Duration(1)
-	if days, ok := strings.CutSuffix(spelled, "d"); ok {
+	if days, ok := strings.CutSuffix(spelled, "d"); ok && !strings.ContainsFunc(days, unicode.IsLetter) {
 		spelled, scale = days+"h", 24
 	}
 	length, err := time.ParseDuration(spelled)

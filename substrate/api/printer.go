@@ -60,7 +60,11 @@ func (p *Printer) Paint(style Style, text string) Painted {
 func (p *Printer) Line(format string, args ...any) {
 	safe := make([]any, len(args))
 	for i, arg := range args {
-		safe[i] = flattened{arg}
+		// An int stays one, since it may be the width of a %*s.
+		if _, number := arg.(int); !number {
+			arg = flattened{arg}
+		}
+		safe[i] = arg
 	}
 	p.Raw([]byte(fmt.Sprintf(format, safe...) + "\n"))
 }

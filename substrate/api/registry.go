@@ -6,6 +6,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"reflect"
@@ -55,6 +56,9 @@ type Verb struct {
 	Examples []string
 	Who      substrate.Audience
 	Reach    Reach
+
+	// protocol keeps standard output for the verb's own use: all else goes to the error stream.
+	protocol bool
 
 	in, out reflect.Type
 	run     func(context.Context, *Call, any) (any, error)
@@ -130,6 +134,8 @@ type Terminal struct {
 	// Out takes progress as well as results. With --json it is the error stream.
 	Out, Err *Printer
 	JSON     bool
+
+	protocol io.Writer
 }
 
 // Launches is the supervisor's part in the calls of the workers that it started.
@@ -159,10 +165,17 @@ func Verbs() Registry {
 
 func (v *Verb) newArguments() any { return reflect.New(v.in).Interface() }
 
+func (v *Verb) admit(caller *substrate.Caller) error {
+	if err := v.Who.Admit(caller.Kind()); err != nil {
+		return substrate.Refuse(substrate.CodeForbidden, "%s: %v", v.Name, err)
+	}
+	return nil
+}
+
 func (v *Verb) call(ctx context.Context, call *Call, in any) (any, error) {
 	if call.Caller != nil {
-		if err := v.Who.Admit(call.Caller.Kind()); err != nil {
-			return nil, substrate.Refuse(substrate.CodeForbidden, "%s: %v", v.Name, err)
+		if err := v.admit(call.Caller); err != nil {
+			return nil, err
 		}
 		if claim := call.Caller.Launch(); claim != 0 && call.Launches != nil {
 			call.Launches.Called(claim)
@@ -209,10 +222,7 @@ func (v *Verb) callJSON(ctx context.Context, call *Call, data []byte) (any, erro
 	in, err := v.decodeArguments(data)
 	if err != nil {
 		// Someone who may not call the verb learns that, whatever they sent.
-		if refused := v.Who.Admit(call.Caller.Kind()); refused != nil {
-			return nil, refused
-		}
-		return nil, err
+		return nil, cmp.Or(v.admit(call.Caller), err)
 	}
 	return v.call(ctx, call, in)
 }

@@ -6,9 +6,13 @@ import (
 	"strings"
 )
 
+// initVerb is the one verb that makes a board.
+const initVerb = "init"
+
 // locate finds the board and the configuration. It reads git's layout itself,
 // because starting git would add a third to the time of every worker's call.
-func locate(board, config string) (Site, error) {
+// A submodule with no board counts as a subfolder, unless it is about to get one.
+func locate(board, config string, creating bool) (Site, error) {
 	here, err := os.Getwd()
 	if err == nil {
 		here, err = filepath.EvalSymlinks(here) // git goes up the real path
@@ -17,14 +21,11 @@ func locate(board, config string) (Site, error) {
 		return Site{}, err
 	}
 	site := Site{Root: here, ConfigNamed: config != ""}
-	for dir := here; ; dir = filepath.Dir(dir) {
-		if common, ok := commonGitDir(dir); ok {
-			site.Root, site.InGit, site.Board = dir, true, filepath.Join(common, "ainarres", "board.db")
-			break
+	if top, gitDir := repositoryOf(here); top != "" {
+		if !creating {
+			top, gitDir = withBoard(top, gitDir)
 		}
-		if dir == filepath.Dir(dir) {
-			break
-		}
+		site.Root, site.InGit, site.Board = top, true, filepath.Join(gitDir, boardFolder, "board.db")
 	}
 	site.Config = filepath.Join(site.Root, "ainarres.toml")
 	if config != "" {
@@ -36,20 +37,48 @@ func locate(board, config string) (Site, error) {
 	return site, nil
 }
 
-// commonGitDir follows gitrepository-layout(5): .git is a folder or a file that
-// names one, and in a linked worktree that folder names the one that all share.
-func commonGitDir(top string) (string, bool) {
-	dir := filepath.Join(top, ".git")
-	if pointer, err := os.ReadFile(dir); err == nil {
-		dir = from(top, strings.TrimRight(strings.TrimPrefix(string(pointer), "gitdir: "), "\r\n"))
+const boardFolder = "ainarres"
+
+// withBoard climbs from a submodule to the nearest superproject that has a board.
+// It returns its arguments if there is none.
+func withBoard(top, gitDir string) (string, string) {
+	for outerTop, outer := top, gitDir; outerTop != "" && strings.HasPrefix(gitDir+"/", outer+"/"); {
+		if _, err := os.Lstat(filepath.Join(outer, boardFolder)); err == nil {
+			return outerTop, outer
+		}
+		if outerTop == filepath.Dir(outerTop) {
+			break
+		}
+		outerTop, outer = repositoryOf(filepath.Dir(outerTop))
 	}
-	if _, err := os.Lstat(filepath.Join(dir, "HEAD")); err != nil {
-		return "", false
+	return top, gitDir
+}
+
+// repositoryOf returns the top of the checkout around a folder and its common git
+// folder, or "". It follows gitrepository-layout(5): .git is a folder or a file
+// that names one, and in a linked worktree that folder names the one that all share.
+func repositoryOf(dir string) (top, gitDir string) {
+	gitDir = filepath.Join(dir, ".git")
+	target, linked := readPointer(gitDir)
+	if linked {
+		gitDir = from(dir, strings.TrimPrefix(target, "gitdir: "))
 	}
-	if common, err := os.ReadFile(filepath.Join(dir, "commondir")); err == nil {
-		dir = from(dir, strings.TrimRight(string(common), "\r\n"))
+	if _, err := os.Lstat(filepath.Join(gitDir, "HEAD")); err != nil {
+		// Like git, stop at a broken link, rather than use the repository around it.
+		if linked || dir == filepath.Dir(dir) {
+			return "", ""
+		}
+		return repositoryOf(filepath.Dir(dir))
 	}
-	return dir, true
+	if common, ok := readPointer(filepath.Join(gitDir, "commondir")); ok {
+		gitDir = from(gitDir, common)
+	}
+	return dir, gitDir
+}
+
+func readPointer(path string) (string, bool) {
+	text, err := os.ReadFile(path)
+	return strings.TrimRight(string(text), "\r\n"), err == nil
 }
 
 func from(dir, path string) string {

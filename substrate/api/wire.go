@@ -76,7 +76,7 @@ func escapeControls(data []byte) []byte {
 // decodeReply is the reverse of encodeReply.
 func decodeReply(data []byte, out any) error {
 	var head envelope
-	if err := json.Unmarshal(data, &head); err != nil || head.Code == "" {
+	if err := json.Unmarshal(data, &head); err != nil || head.Code == "" || head.OK != succeeded(head.Code) {
 		return fmt.Errorf("the answer is not from Ainarres (%.80q); check AINARRES_URL", data)
 	}
 	if !head.OK {
@@ -104,10 +104,15 @@ func recode(from, to any) error {
 
 func (v *Verb) decodeArguments(data []byte) (any, error) {
 	in := v.newArguments()
-	if len(bytes.TrimSpace(data)) == 0 {
-		return in, nil
+	var err error
+	if data = bytes.TrimPrefix(data, []byte("\ufeff")); len(bytes.TrimSpace(data)) > 0 {
+		err = decodeStrictly(data, in)
 	}
-	err := decodeStrictly(data, in)
+	for _, p := range v.Params() {
+		if err == nil && p.Key != "" && (p.Required || p.Stdin) && p.field(in).IsZero() {
+			err = fmt.Errorf("%s is missing or empty", p.Key)
+		}
+	}
 	if substrate.CodeOf(err) == substrate.CodeFailed {
 		var keys []string
 		for _, p := range v.Params() {

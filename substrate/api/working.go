@@ -78,8 +78,11 @@ func (r spendReply) Code() substrate.Code {
 // change safe, so no verdict ever names work that could still be lost.
 func (c *Call) verdict(ctx context.Context, v substrate.Verdict, final bool, record func(context.Context, substrate.Verdict) (substrate.Task, error)) (task substrate.Task, err error) {
 	claim := c.Caller.Launch()
-	if claim == 0 || c.Launches == nil {
+	if claim == 0 {
 		return record(ctx, v)
+	}
+	if c.Launches == nil {
+		return task, substrate.Refuse(substrate.CodeForbidden, "a launched worker's verdict must go through its supervisor, which saves the work; leave %s as it was set and give no --board", EnvURL)
 	}
 	err = c.Launches.Verdict(ctx, claim, final, func(change *substrate.Handoff) (err error) {
 		v.Handoff = change

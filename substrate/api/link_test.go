@@ -1,0 +1,189 @@
+package api
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/matryer/is"
+
+	"ainarres/substrate"
+)
+
+func TestAFlagBeatsTheEnvironmentWhichBeatsTheDefault(t *testing.T) {
+	f := newFixture(t)
+	asker := func(args ...string) string {
+		f.must(append(args, "request", "R")...)
+		events := f.events()
+		return events[len(events)-1].Family
+	}
+	f.Equal(asker(), substrate.FamilyOwner)
+	t.Setenv(EnvToken, f.token(puller))
+	f.Equal(asker(), puller)
+	f.Equal(asker("--token-file", f.file("door", "\ufeff"+f.token(substrate.FamilyDoor)+"\r\n")), substrate.FamilyDoor)
+
+	f.add("held")
+	held := f.must("claim").Task
+	f.Equal(f.must("heartbeat").Task.Number, held.Number)
+	t.Setenv(EnvTask, "99")
+	f.True(!ask(t, "", "heartbeat").OK)
+	f.Equal(f.must("heartbeat", held.ID).Task.Number, held.Number)
+
+	t.Setenv(EnvBoard, "absent.db")
+	f.True(strings.Contains(ask(t, "", "log").Reason, "absent.db"))
+	f.must("log", "--board", "board.db")
+	t.Setenv(EnvURL, "unix:absent.sock")
+	f.True(strings.Contains(ask(t, "", "log").Reason, "unix:absent.sock did not answer"))
+	f.must("log", "--board", "board.db")
+	_, err := os.Stat("absent.db")
+	f.True(os.IsNotExist(err)) // only init creates a board
+}
+
+func TestABadTokenNeverFallsBackToTheOwner(t *testing.T) {
+	foreign := newFixture(t).token(substrate.FamilyOwner)
+	overBothWays(t, func(f *fixture) {
+		good, revoked := f.token(substrate.FamilyOwner), f.token(substrate.FamilyOwner)
+		f.must("revoke", revoked)
+		unsigned := "eyJhbGciOiJub25lIn0." + strings.Split(good, ".")[1] + "."
+		commands := [][]string{{"add", "T"}}
+		if os.Getenv(EnvURL) == "" {
+			commands = append(commands, []string{"where"}, []string{"backup", "copy.db"})
+		}
+		for _, token := range []string{"", " \n", "junk", "two\nlines", "é", good[:len(good)-9], unsigned, foreign, revoked} {
+			for _, args := range commands {
+				f.t.Setenv(EnvToken, token)
+				fromEnvironment := ask(f.t, "", args...)
+				f.t.Setenv(EnvToken, good)
+				fromFile := ask(f.t, "", append(args, "--token-file", f.file("token", token))...)
+				for _, got := range []reply{fromEnvironment, fromFile} {
+					if got.Code != substrate.CodeUnauthorized || got.status != ExitFailed {
+						f.t.Errorf("%v with the token %.20q: %s: %s", args, token, got.Code, got.Reason)
+					}
+				}
+			}
+		}
+		f.Equal(len(f.events()), 0)
+	})
+}
+
+func TestAServiceNeedsATokenAndKeepsItsFilesToItself(t *testing.T) {
+	f := newFixture(t)
+	t.Setenv(EnvURL, f.socket(f.service()))
+	f.Equal(ask(t, "", "add", "T").Code, substrate.CodeUnauthorized)
+	f.Equal(ask(t, "", "where").Code, substrate.CodeForbidden)
+	t.Setenv(EnvToken, f.token(substrate.FamilyOwner))
+	f.Equal(ask(t, "", "backup", "copy.db").Code, substrate.CodeForbidden)
+}
+
+func TestAnUnsafeAddressIsRefusedBeforeAnyConnection(t *testing.T) {
+	for address, says := range map[string]string{
+		"http://board.invalid":           "unencrypted",
+		"127.0.0.1:80":                   "use unix:PATH",
+		"unix:":                          "use unix:PATH",
+		"http://127.0.0.1/?token=secret": "only the address",
+	} {
+		_, err := dial(address)
+		if substrate.CodeOf(err) != substrate.CodeInvalid || !strings.Contains(err.Error(), says) || strings.Contains(err.Error(), "secret") {
+			t.Errorf("%s: %v", address, err)
+		}
+	}
+}
+
+func TestCommandsInTheSeatActAsTheOperator(t *testing.T) {
+	f := newFixture(t)
+	broker := f.service()
+	broker.SeatSecret = "made-up"
+	t.Setenv(EnvSeat, broker.SeatSecret)
+	for _, address := range []string{"", f.socket(broker)} {
+		t.Setenv(EnvURL, address)
+		f.must("add", "T")
+		f.Equal(ask(t, "", "token", puller).Code, substrate.CodeForbidden)
+		f.Equal(ask(t, "", "where").Code, substrate.CodeForbidden)
+		kind, err := substrate.KindClaimed(f.must("credential", "--read-only").Token)
+		f.NoErr(err)
+		f.Equal(kind, substrate.KindMonitor)
+	}
+	for _, event := range f.events() {
+		f.Equal(event.Family, substrate.FamilyOperator)
+	}
+	t.Setenv(EnvSeat, "wrong")
+	f.Equal(ask(t, "", "add", "T").Code, substrate.CodeUnauthorized)
+	t.Setenv(EnvToken, broker.SeatSecret)
+	f.Equal(ask(t, "", "add", "T").Code, substrate.CodeUnauthorized) // the secret is no token
+}
+
+// handOver is a supervisor that has saved the same change for every worker.
+type handOver struct{ change substrate.Handoff }
+
+func (*handOver) Called(int64) {}
+func (h *handOver) Verdict(_ context.Context, _ int64, _ bool, record func(*substrate.Handoff) error) error {
+	return record(&h.change)
+}
+
+func TestALaunchedWorkersVerdictGoesThroughItsSupervisor(t *testing.T) {
+	f := newFixture(t)
+	f.add("T")
+	supervisor, err := f.owner.Supervise(t.Context())
+	f.NoErr(err)
+	defer supervisor.Close()
+	lease, err := supervisor.Claim(t.Context(), launched)
+	f.NoErr(err)
+	token, err := lease.Token(t.Context())
+	f.NoErr(err)
+	t.Setenv(EnvToken, token)
+	f.Equal(ask(t, "", "advance").Code, substrate.CodeForbidden) // over the file, its edits would be lost
+
+	service, commit := f.service(), strings.Repeat("b", 40)
+	service.Launches = &handOver{substrate.Handoff{Base: strings.Repeat("a", 40), Commit: commit}}
+	t.Setenv(EnvURL, f.socket(service))
+	f.Equal(f.must("advance").Task.Commit, commit)
+}
+
+func TestTheBoardIsFoundFromAnywhereInTheRepository(t *testing.T) {
+	is := is.New(t)
+	home, err := filepath.EvalSymlinks(t.TempDir())
+	is.NoErr(err)
+	script := exec.Command("sh", "-ec", `
+		git() { command git -c user.name=t -c user.email=t@example.invalid -c protocol.file.allow=always "$@"; }
+		for name in lib 'my repo'; do git init -q "$name"; git -C "$name" commit -q --allow-empty -m first; done
+		cd 'my repo'
+		mkdir -p a/b .git/ainarres stale
+		git worktree add -q ../tree
+		git submodule add -q ../lib plain
+		git submodule add -q ../lib own
+		mkdir .git/modules/own/ainarres
+		git init -q nested
+		echo 'gitdir: ../gone' > stale/.git
+		ln -s 'my repo/a/b' ../link`)
+	script.Dir, script.Env = home, []string{"HOME=" + home, "PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1"}
+	if out, err := script.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	for _, c := range []struct{ verb, from, root, gitDir string }{
+		{"where", "my repo", "my repo", "my repo/.git"},
+		{"where", "my repo/a/b", "my repo", "my repo/.git"},
+		{"where", "my repo/.git/refs", "my repo", "my repo/.git"},
+		{"where", "link", "my repo", "my repo/.git"},
+		{"where", "tree", "tree", "my repo/.git"},
+		{"where", "my repo/plain", "my repo", "my repo/.git"},
+		{"init", "my repo/plain", "my repo/plain", "my repo/.git/modules/plain"},
+		{"where", "my repo/own", "my repo/own", "my repo/.git/modules/own"},
+		{"where", "my repo/nested", "my repo/nested", "my repo/nested/.git"},
+	} {
+		t.Chdir(filepath.Join(home, c.from))
+		root := filepath.Join(home, c.root)
+		want := Site{Root: root, InGit: true, Board: filepath.Join(home, c.gitDir, "ainarres/board.db"), Config: filepath.Join(root, "ainarres.toml")}
+		if got := ask(t, "", c.verb).Site; got != want {
+			t.Errorf("%s from %s: %+v", c.verb, c.from, got)
+		}
+	}
+	t.Chdir(filepath.Join(home, "my repo/stale"))
+	got := ask(t, "", "log")
+	is.True(got.status == ExitUsage && strings.Contains(got.Reason, "not in a git repository"))
+	t.Chdir(filepath.Join(home, "my repo/a"))
+	site := ask(t, "", "where", "--board", "x.db", "--config", "b/x.toml").Site
+	is.Equal(site, Site{Root: filepath.Join(home, "my repo"), InGit: true, Board: filepath.Join(home, "my repo/a/x.db"), Config: filepath.Join(home, "my repo/a/b/x.toml"), ConfigNamed: true})
+}
