@@ -105,7 +105,7 @@ func (l *link) do(ctx context.Context, verb *Verb, in any) (any, error) {
 		return nil, err
 	}
 	if verb.Reach == Beside {
-		err := cmp.Or(verb.admit(call.Caller), call.Caller.Check(ctx, verb.Who), l.close())
+		err := cmp.Or(verb.admit(ctx, call.Caller), call.Caller.Check(ctx, verb.Who), l.close())
 		if call.Caller, l.board = nil, nil; err != nil {
 			return nil, err
 		}

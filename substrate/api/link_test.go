@@ -65,6 +65,9 @@ func TestABadTokenNeverFallsBackToTheOwner(t *testing.T) {
 				}
 			}
 		}
+		worker := f.token(puller)
+		f.must("revoke", worker)
+		f.Equal(ask(f.t, "", "add", "T", "--token-file", f.file("token", worker)).Code, substrate.CodeUnauthorized) // not forbidden
 		f.Equal(len(f.events()), 0)
 	})
 }

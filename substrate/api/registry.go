@@ -8,6 +8,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"reflect"
 	"slices"
@@ -165,16 +166,18 @@ func Verbs() Registry {
 
 func (v *Verb) newArguments() any { return reflect.New(v.in).Interface() }
 
-func (v *Verb) admit(caller *substrate.Caller) error {
-	if err := v.Who.Admit(caller.Kind()); err != nil {
-		return substrate.Refuse(substrate.CodeForbidden, "%s: %v", v.Name, err)
+// admit refuses a caller outside the verb's audience. The board says why, since a
+// token that has ended is unauthorized whatever it asks for.
+func (v *Verb) admit(ctx context.Context, caller *substrate.Caller) error {
+	if v.Who.Admit(caller.Kind()) == nil {
+		return nil
 	}
-	return nil
+	return fmt.Errorf("%s: %w", v.Name, caller.Check(ctx, v.Who))
 }
 
 func (v *Verb) call(ctx context.Context, call *Call, in any) (any, error) {
 	if call.Caller != nil {
-		if err := v.admit(call.Caller); err != nil {
+		if err := v.admit(ctx, call.Caller); err != nil {
 			return nil, err
 		}
 		if claim := call.Caller.Launch(); claim != 0 && call.Launches != nil {
@@ -222,7 +225,7 @@ func (v *Verb) callJSON(ctx context.Context, call *Call, data []byte) (any, erro
 	in, err := v.decodeArguments(data)
 	if err != nil {
 		// Someone who may not call the verb learns that, whatever they sent.
-		return nil, cmp.Or(v.admit(call.Caller), err)
+		return nil, cmp.Or(v.admit(ctx, call.Caller), err)
 	}
 	return v.call(ctx, call, in)
 }
