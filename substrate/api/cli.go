@@ -224,5 +224,5 @@ func takesValue(arg string, params []Param) bool {
 }
 
 func usageError(verb *Verb, format string, args ...any) error {
-	return substrate.Refuse(substrate.CodeInvalid, "%s; usage: %s", fmt.Sprintf(format, args...), verb.Usage())
+	return substrate.Refuse(substrate.CodeInvalid, "%s; usage: %s", fmt.Sprintf(format, args...), verb.usage())
 }

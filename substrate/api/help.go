@@ -29,7 +29,7 @@ func (r Registry) help(p *Printer) {
   ainarres init
   ainarres add "Fix the off-by-one in the pager"
   ainarres run`)
-	for _, group := range groups {
+	for _, group := range Groups() {
 		p.Line("\n%s", p.Paint(Bold, string(group)))
 		for _, verb := range r {
 			if verb.Group == group {
@@ -43,7 +43,7 @@ func (r Registry) help(p *Printer) {
 }
 
 func (v *Verb) help(p *Printer) {
-	p.Line("%s.\n\n  %s", v.Summary, v.Usage())
+	p.Line("%s.\n\n  %s", v.Summary, v.usage())
 	if v.Detail != "" {
 		p.Line("")
 		p.Block("", v.Detail)
@@ -81,8 +81,7 @@ func (p Param) Spelled() string {
 	return p.name() + " " + p.Value
 }
 
-// Usage is the verb with its arguments, on one line.
-func (v *Verb) Usage() string {
+func (v *Verb) usage() string {
 	words := []string{"ainarres", v.Name}
 	for _, p := range v.Params() {
 		if p.Required || p.Stdin {

@@ -30,7 +30,10 @@ const (
 	GroupOperating Group = "Operating"
 )
 
-var groups = []Group{GroupSetup, GroupWork, GroupRunning, GroupReading, GroupWorkers, GroupGoverning, GroupOperating}
+// Groups lists the groups in the order of the help.
+func Groups() []Group {
+	return []Group{GroupSetup, GroupWork, GroupRunning, GroupReading, GroupWorkers, GroupGoverning, GroupOperating}
+}
 
 // Reach says where a verb can be called from.
 type Reach int
