@@ -44,18 +44,14 @@ func legend(names []string) (all []series) {
 	return all
 }
 
-type tick struct {
-	At    percent
-	Label string
-}
-
 // charts is spend over time, stacked by family.
 type charts struct {
 	// Step is the time that one bar covers, in words.
 	Step   string
 	Legend []series
-	Ticks  []tick
-	Plots  []plot
+	// Ticks label the start, middle and end of the axis.
+	Ticks []string
+	Plots []plot
 }
 
 type plot struct {
@@ -93,14 +89,14 @@ func newCharts(hours []substrate.HourSpend, from, to time.Time) (c charts) {
 		family := slices.IndexFunc(c.Legend, func(s series) bool { return s.Name == hour.Family })
 		period[family] = period[family].Plus(&hour.Spend)
 	}
-	if c.Step = "hour"; b.step >= day {
+	if c.Step = "an hour"; b.step >= day {
 		c.Step = words.Count(int(b.step/day), "day")
 	} else if b.step > time.Hour {
 		c.Step = words.Count(int(b.step/time.Hour), "hour")
 	}
 	span := b.step * time.Duration(len(b.spend))
-	for _, i := range []int{0, len(b.spend) / 2, len(b.spend)} {
-		c.Ticks = append(c.Ticks, tick{share(float64(i), float64(len(b.spend))), axisTime(b.start.Add(b.step*time.Duration(i)), span)})
+	for i := range time.Duration(3) {
+		c.Ticks = append(c.Ticks, axisTime(b.start.Add(span/2*i), span))
 	}
 	tokens := func(n float64) string { return words.Tokens(int64(n)) }
 	c.Plots = []plot{
@@ -184,44 +180,3 @@ func axisTime(at time.Time, span time.Duration) string {
 	}
 	return at.Local().Format("Jan 2")
 }
-
-// bill is spend by family and role.
-type bill struct {
-	// Rows leaves out the built-in families, unless one booked spend.
-	Rows   []billRow
-	Sweeps substrate.Sweeps
-	Total  *substrate.Usage
-	// Unreported counts claims with no spend, and Unpriced is true if some spend
-	// has no cost. Either makes Total a lower bound.
-	Unreported int64
-	Unpriced   bool
-}
-
-type billRow struct {
-	substrate.Record
-	// Share is the row's weighted tokens against the largest row's.
-	Share percent
-}
-
-func newBill(records []substrate.Record, sweeps substrate.Sweeps) bill {
-	b := bill{Sweeps: sweeps, Total: sweeps.Spend, Unpriced: sweeps.Spend != nil && sweeps.Spend.USD == nil}
-	var largest float64
-	for _, r := range records {
-		if r.Spend == nil && substrate.BuiltinFamily(r.Family) {
-			continue
-		}
-		b.Rows, b.Total, b.Unreported = append(b.Rows, billRow{Record: r}), b.Total.Plus(r.Spend), b.Unreported+r.Claims-r.Booked
-		if r.Spend != nil {
-			largest, b.Unpriced = max(largest, r.Spend.Weighted()), b.Unpriced || r.Spend.USD == nil
-		}
-	}
-	for i, row := range b.Rows {
-		if row.Spend != nil {
-			b.Rows[i].Share = share(row.Spend.Weighted(), largest)
-		}
-	}
-	return b
-}
-
-// Partial reports whether more was spent than Total says.
-func (b bill) Partial() bool { return b.Unreported > 0 || b.Unpriced }

@@ -1,17 +1,11 @@
 package web
 
 import (
-	"cmp"
-	"context"
-	"net/http"
 	"net/url"
-	"path/filepath"
 	"slices"
-	"strconv"
 	"time"
 
 	"ainarres/substrate"
-	"ainarres/substrate/api"
 )
 
 // How many tasks a page lists, so that its cost does not grow with the board.
@@ -21,73 +15,6 @@ const (
 	inboxRows  = 25 // of each kind
 	feedEvents = 12
 )
-
-// visit is one request for a page. Its exported fields are what every page shows.
-type visit struct {
-	Name, Root, Project string
-	Status              substrate.Status
-	// Waiting counts what waits for a person.
-	Waiting int64
-	// Page is what the page itself shows.
-	Page any
-
-	ctx     context.Context
-	request *http.Request
-	call    *api.Call
-	inbox   substrate.Inbox
-}
-
-func (c *console) page(path, name string, load func(*visit) (any, error)) {
-	c.private("GET", path, func(w http.ResponseWriter, r *http.Request, s *session) (err error) {
-		v := &visit{Name: name, Root: s.root(), Project: filepath.Base(c.service.Site.Root), ctx: r.Context(), request: r, call: c.service.CallAs(s.caller)}
-		if v.Status, err = s.caller.Status(v.ctx); err != nil {
-			return err
-		}
-		if v.inbox, err = s.caller.Inbox(v.ctx); err != nil {
-			return err
-		}
-		v.Waiting = int64(len(v.inbox.Items)) + v.inbox.More
-		if v.Page, err = load(v); err != nil {
-			return err
-		}
-		return respond(w, http.StatusOK, name, v)
-	})
-}
-
-// Can reports whether to offer the controls of a verb. The verb decides again.
-func (v *visit) Can(name string) bool {
-	verb := v.call.Registry.Find(name)
-	return verb != nil && verb.Who.Admit(v.Kind()) == nil
-}
-
-// Kind is who is looking.
-func (v *visit) Kind() substrate.Kind { return v.call.Caller.Kind() }
-
-// Paused is true from the moment of a pause, before the supervisor has said so.
-func (v *visit) Paused() bool {
-	return slices.ContainsFunc(v.Status.Notices, func(n substrate.Notice) bool { return n.Kind == substrate.NoticePaused })
-}
-
-// Lanes lists the lanes that a task can be added to.
-func (v *visit) Lanes() (lanes []string) {
-	for _, stage := range v.Status.Stages {
-		if stage.Lane != substrate.LaneIntake && !slices.Contains(lanes, stage.Lane) {
-			lanes = append(lanes, stage.Lane)
-		}
-	}
-	return lanes
-}
-
-func (v *visit) query(key string) string { return v.request.URL.Query().Get(key) }
-
-// number reads a whole number from the address, or 0 if there is none.
-func (v *visit) number(key string) (int64, error) {
-	n, err := strconv.ParseInt(cmp.Or(v.query(key), "0"), 10, 64)
-	if err != nil || n < 0 {
-		return 0, substrate.Refuse(substrate.CodeInvalid, "%s must be a whole number from 0, not %.60q", key, v.query(key))
-	}
-	return n, nil
-}
 
 type boardView struct {
 	Lanes []laneView
@@ -187,10 +114,15 @@ type inboxView struct {
 	More  int64
 }
 
-// inboxItem is a notice with the task that it is about, if any, and the visit for its controls.
+// inboxItem is a notice with the task that it is about, if any.
 type inboxItem struct {
 	substrate.Notice
 	About *controls
+}
+
+// Standing is the ban or suspension that the item is about.
+func (i inboxItem) Standing() substrate.Standing {
+	return substrate.Standing{Family: i.Family, Feature: i.Subject}
 }
 
 func inboxPage(v *visit) (any, error) {
@@ -222,6 +154,11 @@ type familiesView struct {
 	Watch      substrate.Watch
 }
 
+// Withheld is all that a lift could give back.
+func (f familiesView) Withheld() []substrate.Standing {
+	return slices.Concat(f.Governance.Banned, f.Governance.Suspended)
+}
+
 func familiesPage(v *visit) (any, error) {
 	caller := v.call.Caller
 	ledger, err := caller.Ledger(v.ctx, v.Status.At)
@@ -241,6 +178,8 @@ type spendView struct {
 	Charts charts
 	Bill   bill
 }
+
+func (spendView) CacheReadWeight() float64 { return substrate.CacheReadWeight }
 
 func spendPage(v *visit) (any, error) {
 	days, err := v.number("days")

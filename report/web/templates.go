@@ -32,6 +32,7 @@ func parse(pattern string) *template.Template {
 		"duration": words.Duration,
 		"commit":   words.Commit,
 		"clock":    clock,
+		"capital":  capital,
 		"sentence": sentence,
 		"plain":    plain,
 		"excerpt":  excerpt,
@@ -61,16 +62,20 @@ func grouped(n int64) string {
 
 func clock(at time.Time) string { return at.Local().Format("Jan 2 15:04") }
 
-// sentence gives a reason its full stop, and a capital unless it starts with a name.
+// capital starts a text with a capital, unless it starts with a name such as claude+opus.
+func capital(text string) string {
+	if first, _, _ := strings.Cut(text, " "); first == "" || strings.Trim(first, "abcdefghijklmnopqrstuvwxyz") != "" {
+		return text
+	}
+	return strings.ToUpper(text[:1]) + text[1:]
+}
+
+// sentence makes a sentence of a reason.
 func sentence(text string) string {
-	first, _, _ := strings.Cut(text, " ")
-	if first != "" && strings.Trim(first, "abcdefghijklmnopqrstuvwxyz") == "" {
-		text = strings.ToUpper(text[:1]) + text[1:]
+	if text != "" && !strings.ContainsAny(text[len(text)-1:], ".?!") {
+		text += "."
 	}
-	if text == "" || strings.ContainsAny(text[len(text)-1:], ".?!") {
-		return plain(text)
-	}
-	return plain(text) + "."
+	return plain(capital(text))
 }
 
 // plain spells out the characters that could hide or reorder what a person reads.

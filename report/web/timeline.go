@@ -23,7 +23,7 @@ const (
 type timeline struct {
 	Rows   []*timelineRow
 	Legend []series
-	Ticks  []tick
+	Ticks  []string
 	// Breaks are idle stretches that were cut short, so that a night does not crowd out the work.
 	Breaks []bar
 	Holds  []hold
@@ -87,7 +87,7 @@ func newTimeline(claims []substrate.Claim, now time.Time) (t timeline) {
 				at = s.from.Add(offset - s.offset)
 			}
 		}
-		t.Ticks = append(t.Ticks, tick{Label: axisTime(at, span)})
+		t.Ticks = append(t.Ticks, axisTime(at, span))
 	}
 	return t
 }
