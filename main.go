@@ -7,8 +7,11 @@ import (
 	"runtime/debug"
 	"slices"
 
+	"ainarres/harness"
 	"ainarres/harness/proc"
 	"ainarres/lanes"
+	"ainarres/report"
+	"ainarres/report/web"
 	"ainarres/substrate/api"
 )
 
@@ -18,7 +21,11 @@ func main() {
 }
 
 func registry() api.Registry {
-	return slices.Concat(api.Verbs(), lanes.Verbs(), api.Registry{api.Version(version)})
+	views := harness.Views{
+		Report: report.Print, ReportLimit: report.TextLimit, Event: report.PrintEvent, Notice: report.PrintNotice,
+		Console: web.Console, Link: web.Link,
+	}
+	return slices.Concat(report.Verbs(), harness.Verbs(views), api.Verbs(), lanes.Verbs(), web.Verbs(), api.Registry{api.Version(version)})
 }
 
 // commit is set by the release script, for builds that Go does not stamp.

@@ -52,10 +52,7 @@ func (c Config) idleRoles(family Family) []string {
 	}
 	var warnings []string
 	for _, role := range roles {
-		switch {
-		case substrate.Stage{Role: role}.Builtin():
-			warnings = append(warnings, fmt.Sprintf("family %q has the role %q, which is the built-in %s's work; remove it", family.Name, role, role))
-		case role != substrate.RoleAuditor && !c.hasStage(family, role):
+		if role != substrate.RoleAuditor && !c.hasStage(family, role) {
 			warnings = append(warnings, fmt.Sprintf("family %q has the role %q, which no stage in its lanes uses; correct its roles or its lanes", family.Name, role))
 		}
 	}

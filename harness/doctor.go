@@ -1,0 +1,189 @@
+package harness
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"ainarres/harness/agent"
+	"ainarres/harness/config"
+	"ainarres/harness/confine"
+	"ainarres/harness/git"
+	"ainarres/substrate"
+	"ainarres/substrate/api"
+)
+
+// grade is how one of the doctor's checks came out.
+type grade string
+
+const (
+	gradeOK      grade = "ok"
+	gradeWarning grade = "warning"
+	gradeFailed  grade = "failed"
+)
+
+type finding struct {
+	Name   string `json:"name"`
+	Status grade  `json:"status"`
+	Text   string `json:"text"`
+}
+
+type doctorReply struct {
+	Checks []finding `json:"checks"`
+	// Reason is the first failure.
+	Reason string `json:"reason,omitempty"`
+	code   substrate.Code
+}
+
+func (r doctorReply) Code() substrate.Code { return cmp.Or(r.code, substrate.CodeOK) }
+
+func (r *doctorReply) note(name string, status grade, format string, args ...any) {
+	r.Checks = append(r.Checks, finding{name, status, fmt.Sprintf(format, args...)})
+}
+
+// check notes a failure, or else the good news. It reports whether all is well.
+func (r *doctorReply) check(name string, err error, good string) bool {
+	if err == nil {
+		r.note(name, gradeOK, "%s", good)
+		return true
+	}
+	r.note(name, gradeFailed, "%v", err)
+	r.Reason, r.code = cmp.Or(r.Reason, name+": "+err.Error()), cmp.Or(r.code, substrate.CodeFailed)
+	if substrate.CodeOf(err) == substrate.CodeWiped {
+		r.code = substrate.CodeWiped
+	}
+	return false
+}
+
+func doctorVerb() *api.Verb {
+	return api.Define(api.Verb{
+		Name: "doctor", Group: api.GroupSetup, Who: substrate.OwnerOnly, Reach: api.Beside,
+		Summary: "Check the board, git, confinement, the check and each agent, without spending a token", Examples: []string{"ainarres doctor"},
+	}, func(ctx context.Context, c *api.Call, _ api.None) (doctorReply, error) {
+		return doctor(ctx, c.Site), nil
+	}, printDoctor)
+}
+
+func doctor(ctx context.Context, site api.Site) (r doctorReply) {
+	hasBoard := r.check("board", verifyBoard(ctx, site.Board), "its pages, triggers, history and totals are intact")
+	cfg, err := config.Load(site.Config)
+	if !r.check("configuration", err, site.Config) {
+		return r
+	}
+	for _, warning := range cfg.Warnings() {
+		r.note("configuration", gradeWarning, "%s", warning)
+	}
+	missing, err := confine.Available()
+	switch {
+	case !cfg.Sandbox:
+		r.note("confinement", gradeWarning, `sandbox = "off", so workers can reach all that you can`)
+		err = nil
+	case err == nil && len(missing) > 0:
+		r.note("confinement", gradeWarning, "%s", strings.Join(missing, " "))
+	default:
+		r.check("confinement", err, "workers, set-up and checks are confined")
+	}
+	if err == nil && hasBoard {
+		r.examineProject(ctx, site, cfg)
+	}
+	r.examineAgents(ctx, cfg)
+	return r
+}
+
+func verifyBoard(ctx context.Context, path string) error {
+	board, err := substrate.Open(ctx, path)
+	if err != nil {
+		return err
+	}
+	owner, err := board.Owner()
+	if err == nil {
+		err = owner.Verify(ctx)
+	}
+	return errors.Join(err, board.Close())
+}
+
+func (r *doctorReply) examineProject(ctx context.Context, site api.Site, cfg config.Config) {
+	y, err := newYard()
+	if err != nil {
+		r.check("workspaces", err, "")
+		return
+	}
+	files := substrate.FilesOf(site.Board)
+	var w *workshop
+	repo, err := openRepo(ctx, site)
+	if err == nil {
+		w, err = newWorkshop(ctx, y, cfg, repo, files, map[string]*git.Pool{})
+	}
+	switch {
+	case err != nil:
+		r.check("git", err, "")
+	case repo == nil:
+		r.note("git", gradeWarning, "this is not a git repository, so nothing can land")
+	default:
+		r.check("git", nil, "work lands on "+w.Branch)
+		b, err := w.examineBranch(ctx, files, func(string) error { return nil })
+		if err == nil && b.unrunnable() {
+			err = b.refusal()
+		} else if err == nil && b.failed != nil {
+			err = fmt.Errorf("it runs but already fails on %s: %w", w.Branch, b.failed)
+		}
+		if err = errors.Join(err, w.pool.Close()); err != nil || cfg.Check != "" {
+			r.check("check", err, "`"+cfg.Check+"` passes in a fresh workspace")
+		}
+	}
+	if err := y.remove(); err != nil {
+		r.check("workspaces", err, "")
+	}
+}
+
+// examineAgents asks each family's CLI what login its workers would have.
+func (r *doctorReply) examineAgents(ctx context.Context, cfg config.Config) {
+	home, _ := os.UserHomeDir() // with none there is no login to find
+	for _, family := range cfg.Families {
+		cli, launched := agent.Lookup(family.Harness)
+		if !launched || cli.Name == agent.Script {
+			continue
+		}
+		if _, err := exec.LookPath(cli.Program); err != nil && family.Env["PATH"] == "" {
+			r.check(family.Name, errors.New(notInstalled(cli)), "")
+			continue
+		}
+		shell := cli.Login(ctx, home, os.Getenv)
+		withheld := shell.KeyVar != "" && !slices.Contains(family.PassEnv, shell.KeyVar) && family.Env[shell.KeyVar] == ""
+		login := cli.Login(ctx, home, func(name string) string {
+			if withheld && name == shell.KeyVar {
+				return ""
+			}
+			return cmp.Or(family.Env[name], os.Getenv(name))
+		})
+		given := login.KeyVar != "" && (family.Env[login.KeyVar] != "" || slices.Contains(family.PassEnv, login.KeyVar))
+		switch {
+		case login.Kind == agent.None && withheld:
+			r.check(family.Name, fmt.Errorf("its only login is %s, which is not passed to workers; add it to the family's pass_env", shell.KeyVar), "")
+		case login.Kind == agent.None && len(family.Env)+len(family.PassEnv) > 0:
+			r.note(family.Name, gradeWarning, "no login was found, unless its env or pass_env gives one; %s", login.Fix)
+		case login.Kind == agent.None:
+			r.check(family.Name, fmt.Errorf("it has no login; %s", login.Fix), "")
+		case given && !login.NeedsKeyVar:
+			r.note(family.Name, gradeWarning, "%s is passed to workers and may be billed in place of the login (%s)", login.KeyVar, login.Detail)
+		case withheld:
+			r.note(family.Name, gradeOK, "%s login (%s); %s is set in this shell and is not passed", login.Kind, login.Detail, shell.KeyVar)
+		default:
+			r.note(family.Name, gradeOK, "%s login (%s)", login.Kind, login.Detail)
+		}
+	}
+}
+
+func printDoctor(p *api.Printer, _ api.None, r doctorReply) {
+	styles := map[grade]api.Style{gradeOK: api.Green, gradeWarning: api.Yellow, gradeFailed: api.Red}
+	for _, f := range r.Checks {
+		first, rest, _ := strings.Cut(f.Text, "\n")
+		p.Line("%s %s: %s", p.Paint(styles[f.Status], fmt.Sprintf("%-7s", f.Status)), f.Name, first)
+		p.Block("        ", rest)
+	}
+}

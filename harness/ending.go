@@ -1,0 +1,80 @@
+package harness
+
+import (
+	"errors"
+	"fmt"
+	"os/exec"
+	"strings"
+	"time"
+
+	"ainarres/harness/agent"
+	"ainarres/harness/proc"
+	"ainarres/substrate"
+)
+
+const (
+	// lastWords is how much of a worker's output goes into a task's history.
+	lastWords = 1500
+	// afterReset keeps the first call from arriving just before the quota returns.
+	afterReset = time.Second
+)
+
+// ending is why a launch ended, for the case that its worker gave no verdict.
+type ending struct {
+	reason, output string
+	// failed counts an attempt. A backend's fault, a stop and a budget do not.
+	failed bool
+	// health is set if the backend was at fault, with the time of its reset if known.
+	health substrate.Health
+	until  time.Time
+}
+
+func backendDown(cause string) ending { return ending{reason: cause, health: substrate.HealthDown} }
+
+func missingProgram(err error) bool { return errors.Is(err, exec.ErrNotFound) }
+
+func notInstalled(cli agent.CLI) string {
+	return cli.Program + " is not on PATH; install it, or put it on the supervisor's PATH"
+}
+
+func (l *launch) backendFault(fault *agent.Fault) ending {
+	switch fault.Kind {
+	case agent.ModelGone:
+		return backendDown(fmt.Sprintf("the model %s is retired or unknown (%s); change the family's name and model in ainarres.toml and run `ainarres apply`", l.family.Model, fault.Cause))
+	case agent.BadLogin:
+		return backendDown(fmt.Sprintf("its login was refused (%s); %s", fault.Cause, l.cli.Fix))
+	}
+	end := ending{reason: strings.ReplaceAll(string(fault.Kind), "_", " ") + " (" + fault.Cause + ")", health: substrate.HealthResting}
+	if !fault.Until.IsZero() {
+		end.until = fault.Until.Add(afterReset)
+	}
+	return end
+}
+
+// judge reads the outcome from the worker's output, never from its exit status
+// alone. stopped is set if the supervisor ended the worker.
+func (l *launch) judge(stopped *ending, exit proc.Exit) ending {
+	fault := l.reader.Fault()
+	switch {
+	case stopped != nil && stopped.health != "":
+		return *stopped
+	case fault != nil:
+		return l.backendFault(fault)
+	case stopped != nil && !stopped.failed:
+		return *stopped
+	case stopped != nil:
+		return ending{reason: stopped.reason, output: l.lastOutput(), failed: true}
+	case l.cli.Name != agent.Script && exit.Code > 0 && !l.reachedModel(l.cli.Poll(l.agent, l.reader)):
+		// It would fail every task alike, as with a flag that it does not know.
+		return backendDown(fmt.Sprintf("%s ended (%s) before it reached its model: %s", l.cli.Program, exit, strings.Join(strings.Fields(l.lastOutput()), " ")))
+	}
+	return ending{reason: fmt.Sprintf("%s ended with no verdict (%s)", l.family.Name, exit), output: l.lastOutput(), failed: true}
+}
+
+func (l *launch) lastOutput() string {
+	text := strings.TrimSpace(render(l.cli, []byte(l.log.tail())))
+	if len(text) > lastWords {
+		return "…" + substrate.CleanText(text[len(text)-lastWords:])
+	}
+	return text
+}

@@ -1,0 +1,146 @@
+package harness
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"os/exec"
+	"strings"
+
+	"ainarres/harness/agent"
+	"ainarres/harness/config"
+	"ainarres/harness/git"
+	"ainarres/substrate"
+	"ainarres/substrate/api"
+)
+
+type initArgs struct {
+	Check string `json:"check" help:"the command that must pass before anything lands; by default it is found from the project's files" value:"CMD"`
+}
+
+type initReply struct {
+	applyReply
+	Board string `json:"board"`
+	// Wrote is false if the configuration was already there.
+	Wrote  bool   `json:"wrote_config"`
+	Branch string `json:"branch"`
+	Check  string `json:"check"`
+	Setup  string `json:"setup"`
+	// Why says where the check and the set-up step came from.
+	Why string `json:"why,omitempty"`
+}
+
+func initVerb() *api.Verb {
+	return api.Define(api.Verb{
+		Name: "init", Group: api.GroupSetup, Who: substrate.OwnerOnly, Reach: api.Beside, Summary: "Create the board, and ainarres.toml if there is none",
+		Detail:   "It finds the check, the set-up step and the installed agent CLIs. It is safe to repeat.",
+		Examples: []string{"ainarres init", `ainarres init --check "make test"`, "ainarres init --board /tmp/ci.db"},
+	}, func(ctx context.Context, c *api.Call, a initArgs) (initReply, error) {
+		return initialize(ctx, c.Site, a.Check)
+	}, printInit)
+}
+
+func initialize(ctx context.Context, site api.Site, check string) (r initReply, err error) {
+	repo, err := openRepo(ctx, site)
+	if err != nil {
+		return r, err
+	}
+	var draft []byte
+	var warnings []string
+	cfg, err := config.Load(site.Config)
+	if errors.Is(err, fs.ErrNotExist) && !site.ConfigNamed {
+		if draft, r.Why, warnings, err = draftConfig(ctx, repo, site.Root, check); err == nil {
+			cfg, err = config.Parse(site.Config, draft)
+		}
+	} else if err == nil && check != "" && check != cfg.Check {
+		err = substrate.Refuse(substrate.CodeInvalid, "%s exists and has another check; change it there and run `ainarres init` with no --check", site.Config)
+	}
+	if err != nil {
+		return r, err
+	}
+	files := substrate.FilesOf(site.Board)
+	if _, err := os.Stat(files.Board); errors.Is(err, fs.ErrNotExist) {
+		if snapshots := files.ListSnapshots(); len(snapshots) > 0 {
+			warnings = append(warnings, "an earlier board here was deleted; `ainarres restore "+snapshots[len(snapshots)-1]+"` brings it back")
+		}
+	}
+	board, err := substrate.Create(ctx, site.Board)
+	if err != nil {
+		return r, err
+	}
+	defer func() { err = errors.Join(err, board.Close()) }()
+	owner, err := board.Owner()
+	if err != nil {
+		return r, err
+	}
+	if r.Branch, err = branchOf(ctx, repo, cfg, board.Files()); err != nil {
+		warnings = append(warnings, err.Error()) // a board for scripts needs no branch
+	}
+	if err := apply(ctx, owner, cfg); err != nil {
+		return r, err
+	}
+	if r.Wrote = draft != nil; r.Wrote {
+		if err := os.WriteFile(site.Config, draft, 0o666); err != nil {
+			return r, err
+		}
+	}
+	r.applyReply, r.Board, r.Check, r.Setup = describe(cfg), site.Board, cfg.Check, cfg.Setup
+	r.Warnings = append(r.Warnings, warnings...)
+	return r, nil
+}
+
+func draftConfig(ctx context.Context, repo *git.Repo, root, check string) (text []byte, why string, warnings []string, err error) {
+	project := config.Detect(root)
+	if check != "" {
+		project.Check, project.Why = check, "The check is the one given."
+	}
+	var branch string
+	if repo != nil {
+		branch, _ = repo.CurrentBranch(ctx) // a detached HEAD is warned of later
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return nil, "", nil, err
+	}
+	var ready, loggedOut []config.Installed
+	for _, cli := range agent.All() {
+		if _, err := exec.LookPath(cli.Program); err != nil {
+			continue
+		}
+		models, err := cli.FindModels(ctx, home, os.Getenv)
+		if err != nil {
+			warnings = append(warnings, cli.Name+" is left out: "+err.Error())
+			continue
+		}
+		found, login := config.Installed{Harness: cli.Name, Maker: cli.Maker, Models: models}, cli.Login(ctx, home, os.Getenv)
+		if login.NeedsKeyVar {
+			found.PassEnv = []string{login.KeyVar}
+		}
+		if login.Kind == agent.None {
+			loggedOut, warnings = append(loggedOut, found), append(warnings, cli.Name+" has no login; "+login.Fix)
+		} else {
+			ready = append(ready, found)
+		}
+	}
+	// A CLI with no login would only stall review, unless there is nothing better.
+	if ready == nil {
+		ready = loggedOut
+	}
+	return config.Render(branch, project, config.Roster(ready)), project.Why, warnings, nil
+}
+
+func printInit(p *api.Printer, _ initArgs, r initReply) {
+	if r.Wrote {
+		p.Line("Wrote %s. %s", r.Config, strings.TrimSpace(r.Why))
+	} else {
+		p.Line("Kept and applied %s.", r.Config)
+	}
+	p.Line("  board     %s", r.Board)
+	p.Line("  branch    %s", cmp.Or(r.Branch, "none"))
+	p.Line("  check     %s", cmp.Or(r.Check, "none"))
+	p.Line("  setup     %s", cmp.Or(r.Setup, "none"))
+	r.print(p)
+	p.Line("Next: ainarres add \"what to do\", then ainarres run")
+}

@@ -1,0 +1,165 @@
+package harness
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"ainarres/harness/agent"
+	"ainarres/harness/config"
+	"ainarres/harness/git"
+	"ainarres/substrate"
+	"ainarres/substrate/api"
+)
+
+const (
+	maxDiff = 1 << 20
+	// transcriptPage is how much of a transcript one call reads. It holds any line.
+	transcriptPage = 2 * maxAgentLine
+	followPause    = 300 * time.Millisecond
+)
+
+type diffReply struct {
+	Diff      string `json:"diff"`
+	Truncated bool   `json:"truncated"`
+}
+
+func diffVerb() *api.Verb {
+	return api.Define(api.Verb{Name: "diff", Group: api.GroupReading, Who: substrate.Readers, Summary: "Print a task's change as a patch", Examples: []string{"ainarres diff 7"}},
+		diff, func(p *api.Printer, _ api.TaskArg, r diffReply) {
+			if p.Block("", r.Diff); r.Truncated {
+				p.Line("[cut at 1 MiB; `git diff BASE COMMIT` has it all]")
+			} else if r.Diff == "" {
+				p.Line("This task has no change.")
+			}
+		})
+}
+
+func diff(ctx context.Context, c *api.Call, a api.TaskArg) (r diffReply, err error) {
+	detail, err := c.Caller.Show(ctx, a.Task)
+	k := detail.Task
+	if err != nil || k.Commit == "" {
+		return r, err
+	}
+	if k.Base == "" || !c.Site.InGit {
+		return r, substrate.Refuse(substrate.CodeNotFound, "the commit %s has not been checked in this repository; look at it with `git show`", k.Commit)
+	}
+	repo, err := git.Open(ctx, c.Site.Root)
+	if err != nil {
+		return r, err
+	}
+	r.Diff, r.Truncated, err = repo.Diff(ctx, git.Change{Base: k.Base, Commit: k.Commit}, maxDiff)
+	r.Diff = substrate.CleanText(r.Diff)
+	return r, err
+}
+
+type transcriptArgs struct {
+	api.TaskArg
+	Claim  int64 `json:"claim" help:"the claim, as show lists them; the default is the latest launch" value:"N"`
+	Offset int64 `json:"offset" help:"start at this byte, as an earlier reply gave it" value:"N"`
+	Raw    bool  `json:"raw" help:"the lines as the agent wrote them"`
+	Follow bool  `json:"-" flag:"follow" help:"keep printing until the launch ends"`
+	text   bool
+}
+
+type transcriptReply struct {
+	Claim  int64  `json:"claim"`
+	Family string `json:"family"`
+	Role   string `json:"role"`
+	Text   string `json:"text"`
+	// Offset is where to go on. More is true if there is more there already.
+	Offset  int64 `json:"offset"`
+	More    bool  `json:"more"`
+	Running bool  `json:"running"`
+}
+
+func (a *transcriptArgs) ForText() { a.text = true }
+
+func (a *transcriptArgs) Next(r transcriptReply) bool {
+	a.Claim, a.Offset = r.Claim, r.Offset
+	if !r.More && a.Follow && r.Running {
+		time.Sleep(followPause)
+		return true
+	}
+	return r.More && (a.text || a.Follow)
+}
+
+func transcriptVerb() *api.Verb {
+	return api.Define(api.Verb{
+		Name: "transcript", Group: api.GroupReading, Who: substrate.Overseers, Summary: "Print what a task's worker said and did",
+		Examples: []string{"ainarres transcript 7 --follow", "ainarres transcript 7 --claim 12 --raw"},
+	}, readTranscript, func(p *api.Printer, _ transcriptArgs, r transcriptReply) { p.Block("", r.Text) })
+}
+
+func readTranscript(ctx context.Context, c *api.Call, a transcriptArgs) (transcriptReply, error) {
+	detail, err := c.Caller.Show(ctx, a.Task)
+	if err != nil {
+		return transcriptReply{}, err
+	}
+	board := c.Caller.Board()
+	for _, attempt := range slices.Backward(detail.Claims) {
+		claim := attempt.Claim
+		if claim.ID != a.Claim && (a.Claim != 0 || !claim.Supervised || substrate.BuiltinFamily(claim.Family)) {
+			continue
+		}
+		r := transcriptReply{Claim: claim.ID, Family: claim.Family, Role: claim.Role, Running: claim.Open() && board.Files().Presence(board.Now()).Running()}
+		lines, more, err := readLines(transcriptPath(board.Files(), claim), a.Offset)
+		if errors.Is(err, os.ErrNotExist) && !r.Running {
+			break
+		} else if err != nil && !errors.Is(err, os.ErrNotExist) {
+			return r, err
+		}
+		r.Text, r.Offset, r.More = string(lines), a.Offset+int64(len(lines)), more
+		if !a.Raw {
+			r.Text = render(cliOf(c.Site, claim.Family), lines)
+		}
+		r.Text = substrate.CleanText(r.Text)
+		return r, nil
+	}
+	return transcriptReply{}, substrate.Refuse(substrate.CodeNotFound, "task %d has no such transcript: no worker was launched for it, or the file has been pruned; `ainarres show %d` lists its claims", detail.Task.Number, detail.Task.Number)
+}
+
+// readLines returns a page of whole lines.
+func readLines(path string, offset int64) (lines []byte, more bool, err error) {
+	if offset < 0 {
+		return nil, false, substrate.Refuse(substrate.CodeInvalid, "the offset cannot be negative; use one that an earlier reply gave")
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, false, err
+	}
+	defer file.Close()
+	page, err := io.ReadAll(io.NewSectionReader(file, offset, transcriptPage))
+	end := bytes.LastIndexByte(page, '\n') + 1
+	return page[:end], len(page) == transcriptPage && end > 0, err
+}
+
+// cliOf goes by the configuration or, for a family that has left it, by its name.
+func cliOf(site api.Site, family string) agent.CLI {
+	harness, _, _ := strings.Cut(family, "+")
+	if cfg, err := config.Load(site.Config); err == nil {
+		if declared, ok := (&workshop{Config: cfg}).family(family); ok {
+			harness = declared.Harness
+		}
+	}
+	cli, known := agent.Lookup(harness)
+	if !known {
+		cli, _ = agent.Lookup(agent.Script)
+	}
+	return cli
+}
+
+func render(cli agent.CLI, lines []byte) string {
+	var text strings.Builder
+	for line := range bytes.Lines(lines) {
+		if readable := cli.Render(bytes.TrimSuffix(line, []byte("\n"))); readable != "" {
+			text.WriteString(readable + "\n")
+		}
+	}
+	return text.String()
+}

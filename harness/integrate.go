@@ -1,0 +1,162 @@
+package harness
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"ainarres/harness/config"
+	"ainarres/harness/git"
+	"ainarres/substrate"
+)
+
+const (
+	// maxStack is the most changes that are tested and landed together.
+	maxStack = 64
+	// commitNote is how much of the author's note goes into the commit message.
+	commitNote = 4000
+
+	deferredPoll   = time.Second
+	maxDeferredGap = 5 * time.Minute
+)
+
+// runIntegrator is the built-in integrator's work on all that was ready to land.
+func (s *supervisor) runIntegrator(ctx context.Context, w *workshop, leases []*substrate.Lease) error {
+	var items []git.Item
+	byTask := map[string]*substrate.Lease{}
+	for _, lease := range leases {
+		change, admitted, err := w.admit(ctx, lease)
+		if err != nil {
+			return err
+		}
+		if admitted {
+			items, byTask[lease.Task.ID] = append(items, git.Item{Change: change, Message: w.message(lease.Task)}), lease
+		}
+	}
+	log, err := newTranscript(transcriptPath(s.files, leases[0].Claim))
+	if err != nil {
+		return err
+	}
+	defer log.close()
+	return git.Land(ctx, w.repo, w.Branch, items, func(ctx context.Context, commit string, stack []git.Item) (git.CheckResult, error) {
+		var own []string
+		for _, item := range stack {
+			own = append(own, byTask[item.Message.Task].Task.Check)
+		}
+		failed, err := s.check(ctx, w, commit, own, log)
+		if failed != nil {
+			return git.CheckResult{Output: failed.Error()}, err
+		}
+		// A ban or a wipe during the check must keep the branch where it is.
+		if err == nil && len(stack) > 0 {
+			_, err = byTask[stack[0].Message.Task].Check(ctx)
+		}
+		return git.CheckResult{Passed: true}, err
+	}, func(item git.Item, outcome git.Outcome) error {
+		return s.recordLanding(context.WithoutCancel(ctx), w, byTask[item.Message.Task], item.Change, outcome)
+	})
+}
+
+// admit returns a task's change if it may join the stack, and else ends the claim.
+func (w *workshop) admit(ctx context.Context, lease *substrate.Lease) (change git.Change, admitted bool, err error) {
+	change, err = w.change(ctx, lease)
+	if errors.Is(err, errCommitGone) {
+		return change, false, lease.Reject(ctx, substrate.Verdict{Note: err.Error()}, substrate.BlameConflict)
+	}
+	if err != nil || change.IsZero() || lease.Approved {
+		return change, err == nil, err
+	}
+	files, err := w.repo.Files(ctx, change)
+	if err != nil {
+		return change, false, err
+	}
+	if i := slices.IndexFunc(files, w.isConfig); i >= 0 {
+		note := fmt.Sprintf("it changes %s, which could switch off the check; read `ainarres diff %d`, then approve or cancel it", files[i], lease.Task.Number)
+		return change, false, lease.Hold(ctx, substrate.Verdict{Note: note, Handoff: handoff(change)}, substrate.CauseApproval)
+	}
+	return change, true, nil
+}
+
+// isConfig ignores letter case, as some file systems do, and knows the file by its
+// own name, by its target's if it is a link, and by any folder on the way to either.
+func (w *workshop) isConfig(file string) bool {
+	target, _ := filepath.EvalSymlinks(w.Path) // empty if it is gone, and then the other names serve
+	return slices.ContainsFunc([]string{filepath.Join(w.repo.Top, config.FileName), w.Path, target}, func(path string) bool {
+		return strings.HasPrefix(strings.ToLower(path)+"/", strings.ToLower(filepath.Join(w.repo.Top, file))+"/")
+	})
+}
+
+func (w *workshop) message(k substrate.Task) git.Message {
+	m := git.Message{Title: k.Title, Task: k.ID, Number: k.Number}
+	lane, _ := w.Workflow().Lane(k.Lane)
+	for _, e := range k.History {
+		switch stage, _ := lane.Stage(e.Stage); {
+		case e.Kind != substrate.EventAdvanced || stage.Builtin():
+		case stage.Edits:
+			m.Author, m.Reviewer, m.Body = e.Family, "", e.Note
+		default:
+			m.Reviewer = e.Family
+		}
+	}
+	if m.Author == "" { // a revert
+		m.Author, m.Body = k.History[0].Family, k.Body
+	}
+	m.Body = fmt.Sprintf("%.*s", commitNote, m.Body)
+	return m
+}
+
+func (s *supervisor) recordLanding(ctx context.Context, w *workshop, lease *substrate.Lease, change git.Change, outcome git.Outcome) error {
+	verdict := substrate.Verdict{Handoff: handoff(change)}
+	switch outcome.Status {
+	case git.StatusConflict:
+		verdict.Note = outcome.Reason
+		return lease.Reject(ctx, verdict, substrate.BlameConflict)
+	case git.StatusFailed:
+		verdict.Note = "on top of " + w.Branch + ", the check " + outcome.Output
+		return lease.Reject(ctx, verdict, substrate.BlameWork)
+	case git.StatusTipFails:
+		s.baseline.Store(nil)
+		verdict.Note = alreadyFailing + "on top of " + w.Branch + ", the check " + outcome.Output
+		return lease.Reject(ctx, verdict, substrate.BlameBranch)
+	case git.StatusObstructed:
+		verdict.Note = outcome.Reason
+		return lease.Hold(ctx, verdict, substrate.CauseCheckout)
+	}
+	verdict.Handoff = handoff(outcome.Landed)
+	verdict.Handoff.Unchecked = w.Check == "" && lease.Task.Check == ""
+	_, err := lease.Worker.Advance(ctx, verdict)
+	return err
+}
+
+// retry spaces out the tries of a landing that keeps being deferred for a reason
+// that a dry run cannot see.
+type retry struct {
+	at  time.Time
+	gap time.Duration
+}
+
+// undefer sends on the landings that the owner's files no longer obstruct.
+func (s *supervisor) undefer(ctx context.Context) (freed bool, err error) {
+	if time.Since(s.deferredAt) < deferredPoll {
+		return false, nil
+	}
+	s.deferredAt = time.Now()
+	tasks, err := s.board.Deferred(ctx)
+	for _, k := range tasks {
+		last := s.retries[k.Number]
+		if time.Now().Before(last.at) {
+			continue
+		}
+		_, obstructed := errors.AsType[*git.ObstructedError](s.shop.repo.Obstacles(ctx, s.shop.Branch, git.Change{Base: k.Base, Commit: k.Commit}))
+		if !obstructed {
+			gap := min(max(2*last.gap, deferredPoll), maxDeferredGap)
+			s.retries[k.Number], freed = retry{time.Now().Add(gap), gap}, true
+			err = errors.Join(err, s.board.Undefer(ctx, k.Number))
+		}
+	}
+	return freed, err
+}

@@ -1,0 +1,77 @@
+package harness
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+)
+
+const (
+	redacted = "[redacted]"
+	// A shorter value would match ordinary text.
+	minSecret = 8
+	// minKeyRun is the shortest word with a key's prefix that is taken for a key.
+	minKeyRun = 24
+)
+
+// keyPrefixes begin the makers' keys and login tokens, and any JWT. A worker can
+// read its own login, whose value we never see.
+var keyPrefixes = []string{"sk-", "AIza", "ya29.", "1//0", "rt_", "eyJ"}
+
+// secretsIn returns the values of the variables that are passed on by name, or
+// whose names say that they hold a secret.
+func secretsIn(env, passed []string) (secrets []string) {
+	for _, entry := range env {
+		name, value, _ := strings.Cut(entry, "=")
+		telling := slices.ContainsFunc([]string{"KEY", "TOKEN", "SECRET", "PASSWORD", "CREDENTIAL", "AUTH_CONTENT"}, func(word string) bool {
+			return strings.Contains(strings.ToUpper(name), word)
+		})
+		if telling || slices.Contains(passed, name) {
+			// Output is redacted line by line.
+			secrets = append(secrets, slices.DeleteFunc(strings.Split(value, "\n"), func(line string) bool { return len(line) < minSecret })...)
+		}
+	}
+	return secrets
+}
+
+// redact returns text without the secrets and without words that look like keys.
+// It leaves its argument as it is.
+func redact(text []byte, secrets []string) []byte {
+	for _, secret := range secrets {
+		if bytes.Contains(text, []byte(secret)) {
+			text = bytes.ReplaceAll(text, []byte(secret), []byte(redacted))
+		}
+	}
+	for _, prefix := range keyPrefixes {
+		text = redactWords(text, []byte(prefix))
+	}
+	return text
+}
+
+func redactWords(text, prefix []byte) []byte {
+	var clean []byte
+	copied := 0
+	for at := 0; ; {
+		found := bytes.Index(text[at:], prefix)
+		if found < 0 {
+			break
+		}
+		start := at + found
+		for at = start + len(prefix); at < len(text) && inKey(text[at]); {
+			at++
+		}
+		// In an agent's JSON stream a line of output begins after a literal \n.
+		begins := start == 0 || !inKey(text[start-1]) || start > 1 && text[start-2] == '\\'
+		if begins && at-start >= minKeyRun {
+			clean, copied = append(append(clean, text[copied:start]...), redacted...), at
+		}
+	}
+	if clean == nil {
+		return text
+	}
+	return append(clean, text[copied:]...)
+}
+
+func inKey(c byte) bool {
+	return c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z' || c >= '0' && c <= '9' || c == '-' || c == '_' || c == '.'
+}

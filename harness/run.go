@@ -1,0 +1,64 @@
+package harness
+
+import (
+	"context"
+
+	"ainarres/substrate"
+	"ainarres/substrate/api"
+)
+
+type runArgs struct {
+	Wait api.Duration `json:"wait" help:"when nothing can move, wait this long for people, pulling workers and quota" value:"D"`
+}
+
+type runReply struct{ substrate.Report }
+
+func (r runReply) ExitStatus() int {
+	if r.Verdict == substrate.Unfinished {
+		return api.ExitWorkLeft
+	}
+	return api.ExitOK
+}
+
+func runVerb(views Views) *api.Verb {
+	return api.Define(api.Verb{
+		Name: "run", Group: api.GroupRunning, Who: substrate.OwnerOnly, Reach: api.Local, Summary: "Work until the board is drained or nothing can move, then report",
+		Detail:   "It exits with 0 only if every task is finished, 3 if work is left, and 4 if the board is wiped.\nCtrl-C once finishes what is running; twice stops now, with no failure counted.",
+		Examples: []string{"ainarres run", "ainarres run --wait 8h"},
+	}, func(ctx context.Context, c *api.Call, a runArgs) (runReply, error) {
+		y, err := boardYard(c.Caller.Board().Files())
+		if err != nil {
+			return runReply{}, err
+		}
+		return run(ctx, c, views, y, a)
+	}, func(p *api.Printer, _ runArgs, r runReply) {
+		p.Line("")
+		views.Report(p, r.Report)
+	})
+}
+
+func run(ctx context.Context, c *api.Call, views Views, y yard, a runArgs) (runReply, error) {
+	if err := supervise(ctx, c, views, y, patience{wait: a.Wait.Std()}, listenArgs{}); err != nil {
+		return runReply{}, err
+	}
+	query := substrate.ReportQuery{Limit: views.ReportLimit}
+	if c.Terminal.JSON {
+		query.Limit = 0
+	}
+	report, err := c.Caller.Report(ctx, query)
+	return runReply{report}, err
+}
+
+func serveVerb(views Views) *api.Verb {
+	return api.Define(api.Verb{
+		Name: "serve", Group: api.GroupRunning, Who: substrate.OwnerOnly, Reach: api.Local, Summary: "Run the standing service in the foreground",
+		Detail:   "It idles at no cost, wakes when work appears, and never exits because nothing can move.",
+		Examples: []string{"ainarres serve", "ainarres serve --listen 127.0.0.1:7070"},
+	}, func(ctx context.Context, c *api.Call, a listenArgs) (api.None, error) {
+		y, err := boardYard(c.Caller.Board().Files())
+		if err != nil {
+			return api.None{}, err
+		}
+		return api.None{}, supervise(ctx, c, views, y, patience{forever: true}, a)
+	}, func(p *api.Printer, _ listenArgs, _ api.None) { p.Line("Stopped.") })
+}

@@ -1,0 +1,206 @@
+package harness
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"ainarres/harness/agent"
+	"ainarres/harness/config"
+	"ainarres/harness/confine"
+	"ainarres/harness/git"
+	"ainarres/harness/proc"
+	"ainarres/substrate"
+)
+
+// yard is the folder, outside the repository, that holds one process's
+// workspaces, temporary folders and socket. Workers see only their own part.
+type yard string
+
+func yardsRoot() (string, error) {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", substrate.Refuse(substrate.CodeInvalid, "there is no folder for workspaces (%v); set HOME or XDG_CACHE_HOME", err)
+	}
+	root := filepath.Join(cache, "ainarres")
+	if err := os.MkdirAll(root, 0o700); err != nil {
+		return "", substrate.Refuse(substrate.CodeInvalid, "the folder for workspaces cannot be made (%v); set XDG_CACHE_HOME to one that can be written", err)
+	}
+	return filepath.EvalSymlinks(root)
+}
+
+// boardYard goes by the board's path, so that the next supervisor finds what a
+// dead one left, and a copy of the repository shares nothing with the original.
+func boardYard(files substrate.Files) (yard, error) {
+	root, err := yardsRoot()
+	return yard(filepath.Join(root, digest(files.Board))), err
+}
+
+// newYard makes a yard for one command, which must remove it.
+func newYard() (yard, error) {
+	root, err := yardsRoot()
+	if err != nil {
+		return "", err
+	}
+	dir, err := os.MkdirTemp(root, "once")
+	return yard(dir), err
+}
+
+func digest(words ...string) string {
+	return fmt.Sprintf("%.5x", sha256.Sum256(fmt.Appendf(nil, "%q", words)))
+}
+
+func (y yard) tools() string   { return filepath.Join(string(y), "bin") }
+func (y yard) scratch() string { return filepath.Join(string(y), "tmp") }
+func (y yard) pools() string   { return filepath.Join(string(y), "work") }
+
+// maxSocketPath fits sun_path on Linux and macOS.
+const maxSocketPath = 100
+
+// socket is in the yard, unless that path is too long for one.
+func (y yard) socket() string {
+	if path := filepath.Join(string(y), "socket", "s"); len(path) <= maxSocketPath {
+		return path
+	}
+	return filepath.Join("/tmp", "ainarres-"+digest(string(y)), "s")
+}
+
+func (y yard) remove() error {
+	return errors.Join(removeTree(filepath.Dir(y.socket())), removeTree(string(y)))
+}
+
+// removeTree also removes what a worker made read-only. It follows no link.
+func removeTree(dir string) error {
+	if os.RemoveAll(dir) == nil {
+		return nil
+	}
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, _ error) error {
+		if entry != nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700) // a failure shows in the removal
+		}
+		return nil
+	})
+	return os.RemoveAll(dir)
+}
+
+// sandbox starts programs that may be running an agent's code.
+type sandbox struct {
+	yard yard
+	home string
+	// policy is what every such program gets; it is nil with the sandbox off.
+	policy  *confine.Policy
+	records string
+}
+
+func newSandbox(y yard, cfg config.Config, repo *git.Repo, files substrate.Files) (*sandbox, error) {
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return nil, substrate.Refuse(substrate.CodeInvalid, "workers need a home folder (%v); set HOME", err)
+	}
+	box := &sandbox{yard: y, home: home, records: filepath.Join(files.Run, "processes")}
+	if err := errors.Join(os.MkdirAll(y.scratch(), 0o700), os.MkdirAll(box.records, 0o700)); err != nil {
+		return nil, err
+	}
+	if err := confine.InstallTools(y.tools(), confine.Refused(cfg.Deny, !cfg.Sandbox, cfg.Check, cfg.Setup)); err != nil || !cfg.Sandbox {
+		return box, err
+	}
+	if _, err := confine.Available(); err != nil {
+		return nil, err
+	}
+	box.policy = &confine.Policy{
+		Writable: slices.Concat(confine.Caches(home, os.Getenv), cfg.Writable),
+		Readable: []string{y.tools()},
+		ReadOnly: []string{cfg.Path},
+		Hidden:   slices.Concat(files.All(), []string{filepath.Dir(string(y))}, confine.Secrets(home, os.Getenv), agent.LoginFiles(home, os.Getenv)),
+	}
+	for _, family := range cfg.Families {
+		box.policy.Hidden = append(box.policy.Hidden, agent.LoginFiles(home, func(name string) string { return family.Env[name] })...)
+	}
+	if repo != nil {
+		box.policy.ReadOnly = append(box.policy.ReadOnly, repo.Top, repo.CommonDir)
+		box.policy.Hidden = append(box.policy.Hidden, filepath.Join(repo.CommonDir, "ainarres"))
+	}
+	slices.Sort(box.policy.Hidden)
+	box.policy.Hidden = slices.Compact(box.policy.Hidden)
+	return box, nil
+}
+
+// with returns the sandbox's policy, widened for one program.
+func (b *sandbox) with(more confine.Policy) *confine.Policy {
+	if b.policy == nil {
+		return nil
+	}
+	policy := *b.policy
+	policy.Writable, policy.Readable = slices.Concat(policy.Writable, more.Writable), slices.Concat(policy.Readable, more.Readable)
+	policy.Sockets = more.Sockets
+	return &policy
+}
+
+// scratch is one program's private folders, removed when it ends.
+type scratch struct{ root, temp, state string }
+
+func (b *sandbox) newScratch() (scratch, error) {
+	root, err := os.MkdirTemp(b.yard.scratch(), "")
+	if err != nil {
+		return scratch{}, err
+	}
+	s := scratch{root, filepath.Join(root, "t"), filepath.Join(root, "state")}
+	return s, errors.Join(os.Mkdir(s.temp, 0o700), os.Mkdir(s.state, 0o700))
+}
+
+// environment is the allow-list, then own, then the settings that nothing overrides.
+func (b *sandbox) environment(dir string, s scratch, pass []string, own map[string]string) []string {
+	env, path := confine.Environment(os.Environ(), pass), os.Getenv("PATH")
+	for name, value := range own {
+		if name == "PATH" {
+			path = value
+		} else {
+			env = append(env, name+"="+value)
+		}
+	}
+	return append(env, "PATH="+b.yard.tools()+string(os.PathListSeparator)+path, "PWD="+dir, "TMPDIR="+s.temp)
+}
+
+// shell runs a check or a set-up step in a workspace.
+func (b *sandbox) shell(ctx context.Context, dir, command string, log *transcript) (exit proc.Exit, err error) {
+	s, err := b.newScratch()
+	if err != nil {
+		return exit, err
+	}
+	defer func() { err = errors.Join(err, removeTree(s.root)) }()
+	output := log.stream(nil)
+	defer output.Close()
+	return proc.Run(ctx, proc.Spec{
+		Argv: []string{"sh", "-c", command}, Dir: dir, Env: b.environment(dir, s, nil, nil), Stdout: output, Stderr: output,
+		Policy: b.with(confine.Policy{Writable: []string{dir, s.temp}}), Records: b.records,
+	})
+}
+
+// gitIn runs git in a workspace whose settings and hooks a worker may have written.
+func (b *sandbox) gitIn(ws *git.Workspace) git.Confined {
+	return func(ctx context.Context, dir string, env []string, argv ...string) ([]byte, error) {
+		var output cappedBuffer
+		exit, err := proc.Run(ctx, proc.Spec{
+			Argv: argv, Dir: dir, Env: env, Stdout: &output, Stderr: &output,
+			Policy: b.with(confine.Policy{Writable: []string{ws.Dir}}), Records: b.records,
+		})
+		if err == nil && !exit.Success() {
+			err = errors.New(exit.String())
+		}
+		return output.data.Bytes(), err
+	}
+}
+
+// cappedBuffer keeps the first megabyte of an output.
+type cappedBuffer struct{ data bytes.Buffer }
+
+func (c *cappedBuffer) Write(data []byte) (int, error) {
+	c.data.Write(data[:min(len(data), max(0, substrate.MaxText-c.data.Len()))])
+	return len(data), nil
+}

@@ -1,0 +1,118 @@
+package harness
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/signal"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"ainarres/harness/config"
+	"ainarres/harness/confine"
+	"ainarres/harness/git"
+	"ainarres/substrate"
+	"ainarres/substrate/api"
+)
+
+// supervise is the life of a supervisor: take the board, recover, listen, loop,
+// and leave nothing behind.
+func supervise(ctx context.Context, call *api.Call, views Views, y yard, p patience, listen listenArgs) (err error) {
+	interrupts := make(chan os.Signal, 4)
+	signal.Notify(interrupts, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+		signal.Notify(interrupts, syscall.SIGHUP)
+	}
+	defer signal.Stop(interrupts)
+	// A reader of our output that goes away must not take the run with it.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	cfg, err := config.Load(call.Site.Config)
+	if err != nil {
+		return err
+	}
+	board := call.Caller.Board()
+	s := &supervisor{
+		owner: call.Caller, files: board.Files(), yard: y, finished: make(chan *job),
+		pools: map[string]*git.Pool{}, turns: map[string]int64{}, retries: map[int64]retry{}, wallAt: board.Now(), monoAt: time.Now(),
+	}
+	if s.board, err = s.owner.Supervise(ctx); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.board.Close(s.notices...)) }()
+	if s.progress, err = startProgress(ctx, s.owner, call.Terminal.Out, views, p.forever); err != nil {
+		return err
+	}
+	defer s.progress.close()
+	if err := s.prepare(ctx, call, cfg); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.leave(ctx, err)) }()
+
+	service := &api.Service{Board: board, Site: call.Site, Registry: call.Registry, Launches: &s.launches}
+	stopListening, err := s.listen(ctx, service, views, listen)
+	if err != nil {
+		return err
+	}
+	defer stopListening()
+
+	var notifying sync.WaitGroup
+	notifier := newNotifier(s, call.Site.Root)
+	background, stopBackground := context.WithCancel(ctx)
+	notifying.Go(func() { notifier.follow(background) })
+	err = s.loop(ctx, p, interrupts)
+	s.announce()
+	stopBackground()
+	notifying.Wait()
+	notifier.finish(ctx, err)
+	return err
+}
+
+func (s *supervisor) prepare(ctx context.Context, call *api.Call, cfg config.Config) error {
+	if err := s.board.Snapshot(ctx); err != nil {
+		return err
+	}
+	repo, err := openRepo(ctx, call.Site)
+	if err != nil {
+		return err
+	}
+	shop, err := newWorkshop(ctx, s.yard, cfg, repo, s.files, s.pools)
+	if err != nil {
+		return err
+	}
+	s.adopt(shop)
+	if err := apply(ctx, s.owner, cfg); err != nil {
+		return err
+	}
+	warnings := cfg.Warnings()
+	if missing, _ := confine.Available(); cfg.Sandbox {
+		warnings = append(warnings, missing...)
+	}
+	for _, warning := range warnings {
+		s.progress.say("warning: %s", warning)
+	}
+	if err := s.recover(ctx); err != nil {
+		return fmt.Errorf("taking up after the last supervisor: %w", err)
+	}
+	s.outlook, err = s.board.Outlook(ctx)
+	return err
+}
+
+// leave removes the workspaces, unless one holds work that is nowhere else, and
+// takes a last snapshot of a board that is whole.
+func (s *supervisor) leave(ctx context.Context, ended error) (err error) {
+	if substrate.CodeOf(ended) != substrate.CodeWiped {
+		err = errors.Join(s.tidy(ctx), s.board.Snapshot(ctx))
+	}
+	if s.unsaved.Load() {
+		return err
+	}
+	for _, pool := range slices.AppendSeq(s.retired, maps.Values(s.pools)) {
+		err = errors.Join(err, pool.Close())
+	}
+	return errors.Join(err, s.yard.remove())
+}

@@ -1,0 +1,155 @@
+package harness
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"ainarres/harness/config"
+	"ainarres/harness/git"
+	"ainarres/substrate"
+)
+
+// workshop is one configuration made ready for work. A job keeps the workshop
+// that it began with, so an apply changes nothing under it.
+type workshop struct {
+	config.Config
+	box *sandbox
+	// repo and pool are nil outside git.
+	repo *git.Repo
+	pool *git.Pool
+}
+
+// newWorkshop reuses the pool of an earlier workshop whose set-up step is the same.
+func newWorkshop(ctx context.Context, y yard, cfg config.Config, repo *git.Repo, files substrate.Files, pools map[string]*git.Pool) (w *workshop, err error) {
+	w = &workshop{Config: cfg, repo: repo}
+	if w.Branch, err = branchOf(ctx, repo, cfg, files); err != nil {
+		return nil, err
+	}
+	if repo == nil {
+		err = w.checkNeedsNoGit()
+	} else {
+		err = repo.Preflight(ctx, w.Branch)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if w.box, err = newSandbox(y, cfg, repo, files); err != nil || repo == nil {
+		return w, err
+	}
+	root := filepath.Join(y.pools(), digest(append([]string{cfg.Setup}, cfg.SetupInputs...)...))
+	if w.pool = pools[root]; w.pool == nil {
+		pool := git.PoolConfig{Root: root, SetupInputs: cfg.SetupInputs, Max: cfg.Workers + 2}
+		if cfg.Setup != "" {
+			pool.Setup = runSetup
+		}
+		if w.pool, err = git.NewPool(repo, pool); err != nil {
+			return nil, err
+		}
+		pools[root] = w.pool
+	}
+	return w, nil
+}
+
+func (w *workshop) checkNeedsNoGit() error {
+	for _, family := range w.Families {
+		for _, lane := range w.Lanes {
+			if family.Launched && slices.Contains(family.Lanes, lane.Name) && slices.ContainsFunc(lane.Stages, func(s substrate.Stage) bool { return s.Edits }) {
+				return substrate.Refuse(substrate.CodeInvalid, "%s works in the lane %s, which delivers commits, but this folder is not in a git repository; run it in one", family.Name, lane.Name)
+			}
+		}
+	}
+	return nil
+}
+
+func (w *workshop) family(name string) (config.Family, bool) {
+	i := slices.IndexFunc(w.Families, func(f config.Family) bool { return f.Name == name })
+	if i < 0 {
+		return config.Family{}, false
+	}
+	return w.Families[i], true
+}
+
+// setupKey carries the job's workshop and log to a pool that several workshops share.
+type setupKey struct{}
+
+func runSetup(ctx context.Context, ws *git.Workspace) error {
+	return ctx.Value(setupKey{}).(func(dir string) error)(ws.Dir)
+}
+
+// workspace checks out and sets up. If only the set-up step fails, it returns the
+// workspace as well as a *git.SetupError.
+func (w *workshop) workspace(ctx context.Context, c git.Checkout, log *transcript) (*git.Workspace, error) {
+	return w.pool.Get(context.WithValue(ctx, setupKey{}, func(dir string) error { return w.command(ctx, dir, w.Setup, log) }), c)
+}
+
+// failedCommand is a check or a set-up step that ran and did not pass.
+type failedCommand struct {
+	command, how, output string
+	// unrunnable means that the shell could not start it, or that it never ended.
+	unrunnable bool
+}
+
+func (f *failedCommand) Error() string {
+	return fmt.Sprintf("`%.200s` %s\n%s", f.command, f.how, f.output)
+}
+
+// The shell's statuses for a program that it cannot run or cannot find.
+const (
+	exitNotExecutable = 126
+	exitNotFound      = 127
+)
+
+// command runs a check or the set-up step, confined and within the timeout.
+func (w *workshop) command(ctx context.Context, dir, command string, log *transcript) error {
+	log.begin("$ " + command)
+	limited, cancel := context.WithTimeout(ctx, w.Timeout)
+	defer cancel()
+	exit, err := w.box.shell(limited, dir, command, log)
+	switch {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case errors.Is(err, context.DeadlineExceeded):
+		return &failedCommand{command, "did not end within the timeout of " + w.Timeout.String(), log.tail(), true}
+	case err != nil || exit.Success():
+		return err
+	}
+	return &failedCommand{command, "failed (" + exit.String() + ")", log.tail(), exit.Code == exitNotExecutable || exit.Code == exitNotFound}
+}
+
+// pinName is the ref under which a claim's work is kept. Each claim has its own,
+// so that work which the board names is never replaced by work that it does not.
+func pinName(lease *substrate.Lease) string {
+	return fmt.Sprintf("%s-%d", lease.Task.ID, lease.Claim.ID)
+}
+
+// errCommitGone is a task's commit that the repository does not have.
+var errCommitGone = errors.New("is not in the repository")
+
+// change returns the task's change, pinning one that a pulling worker named.
+func (w *workshop) change(ctx context.Context, lease *substrate.Lease) (change git.Change, err error) {
+	k := lease.Task
+	if k.Commit == "" {
+		return git.Change{}, nil
+	}
+	if k.Base != "" {
+		change = git.Change{Base: k.Base, Commit: k.Commit}
+		_, err = w.repo.Tree(ctx, k.Commit)
+	} else {
+		change, err = w.repo.Adopt(ctx, w.Branch, pinName(lease), k.Commit)
+	}
+	if err == nil {
+		return change, nil
+	}
+	// If git still answers for the branch, the fault is the commit's.
+	if _, tipErr := w.repo.Tip(ctx, w.Branch); tipErr != nil {
+		return git.Change{}, tipErr
+	}
+	return git.Change{}, fmt.Errorf("the commit %s %w: %w", k.Commit, errCommitGone, err)
+}
+
+func handoff(change git.Change) *substrate.Handoff {
+	return &substrate.Handoff{Base: change.Base, Commit: change.Commit}
+}
