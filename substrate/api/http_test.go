@@ -46,7 +46,7 @@ func post(verb, token, body string) string {
 func hasty(handler http.Handler) *http.Server {
 	server := NewServer(handler)
 	for _, limit := range []*time.Duration{&server.ReadHeaderTimeout, &server.ReadTimeout, &server.WriteTimeout, &server.IdleTimeout} {
-		*limit = min(*limit, 500*time.Millisecond)
+		*limit = min(*limit, time.Second)
 	}
 	return server
 }

@@ -62,13 +62,16 @@ func newLink(registry Registry, terminal *Terminal, g globals, verb *Verb) (l *l
 		l.hasToken = true
 	}
 	l.token = strings.TrimSpace(l.token)
-	// The other verbs read the configuration themselves, or write it.
+	// A verb of another reach reads the configuration itself, or writes it.
 	if g.Config != "" && verb.Reach == Anywhere {
 		if _, err := readText(g.Config, nil, "the configuration"); err != nil {
 			return nil, err
 		}
 	}
 	if address := os.Getenv(EnvURL); address != "" && g.Board == "" {
+		if g.Config != "" {
+			return nil, substrate.Refuse(substrate.CodeInvalid, "the service at %s uses its own configuration; leave out --config, or unset %[1]s", EnvURL)
+		}
 		l.service, err = dial(address)
 		return l, err
 	}
@@ -105,7 +108,7 @@ func (l *link) do(ctx context.Context, verb *Verb, in any) (any, error) {
 		return nil, err
 	}
 	if verb.Reach == Beside {
-		err := cmp.Or(verb.admit(ctx, call.Caller), call.Caller.Check(ctx, verb.Who), l.close())
+		err := cmp.Or(verb.admit(ctx, call.Caller), l.close())
 		if call.Caller, l.board = nil, nil; err != nil {
 			return nil, err
 		}

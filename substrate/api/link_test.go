@@ -79,6 +79,7 @@ func TestAServiceNeedsATokenAndKeepsItsFilesToItself(t *testing.T) {
 	f.Equal(ask(t, "", "where").Code, substrate.CodeForbidden)
 	t.Setenv(EnvToken, f.token(substrate.FamilyOwner))
 	f.Equal(ask(t, "", "backup", "copy.db").Code, substrate.CodeForbidden)
+	f.Equal(ask(t, "", "log", "--config", f.file("other.toml", "")).Code, substrate.CodeInvalid) // it would be ignored
 }
 
 func TestAnUnsafeAddressIsRefusedBeforeAnyConnection(t *testing.T) {

@@ -63,6 +63,8 @@ type Verb struct {
 
 	// protocol keeps standard output for the verb's own use: all else goes to the error stream.
 	protocol bool
+	// boardChecks spares a second transaction to a verb that is one call of the board.
+	boardChecks bool
 
 	in, out reflect.Type
 	run     func(context.Context, *Call, any) (any, error)
@@ -164,18 +166,26 @@ func (r Registry) Find(name string) *Verb {
 
 // Verbs returns the verbs that this package defines.
 func Verbs() Registry {
-	return slices.Concat(planningVerbs(), workerVerbs(), governingVerbs(), operatingVerbs(), keepingVerbs(), Registry{mcpVerb(), completionVerb()})
+	frequent := slices.Concat(planningVerbs(), workerVerbs())
+	for _, verb := range frequent {
+		verb.boardChecks = true
+	}
+	return slices.Concat(frequent, governingVerbs(), operatingVerbs(), keepingVerbs(), Registry{mcpVerb(), completionVerb()})
 }
 
 func (v *Verb) newArguments() any { return reflect.New(v.in).Interface() }
 
-// admit refuses a caller outside the verb's audience. The board says why, since a
-// token that has ended is unauthorized whatever it asks for.
+// admit refuses a caller outside the verb's audience, or whose token has ended.
+// A handler may act beside the board, so it is not trusted to find that out.
 func (v *Verb) admit(ctx context.Context, caller *substrate.Caller) error {
-	if v.Who.Admit(caller.Kind()) == nil {
+	if v.boardChecks && v.Who.Admit(caller.Kind()) == nil {
 		return nil
 	}
-	return fmt.Errorf("%s: %w", v.Name, caller.Check(ctx, v.Who))
+	err := caller.Check(ctx, v.Who)
+	if substrate.CodeOf(err) == substrate.CodeForbidden {
+		return fmt.Errorf("%s: %w", v.Name, err)
+	}
+	return err
 }
 
 func (v *Verb) call(ctx context.Context, call *Call, in any) (any, error) {

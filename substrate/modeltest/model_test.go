@@ -179,7 +179,7 @@ func (m *model) holds(family, feature string) bool {
 func (m *model) qualifies(w worker, n int, more ...string) bool {
 	k := m.task(n)
 	s := stages[k.stage]
-	needed := append(more, "lane:"+s.lane, "role:"+s.role)
+	needed := append([]string{"lane:" + s.lane, "role:" + s.role}, more...)
 	if s.notBy == "" { // a task's own needs are not asked of its reviewer
 		needed = append(needed, k.needs...)
 	}
