@@ -62,6 +62,7 @@ type world struct {
 	now        atomic.Int64
 	board      *substrate.Board
 	owner      *substrate.Caller
+	workflow   substrate.Workflow
 	supervisor *substrate.Supervisor
 	service    *api.Service
 	server     *httptest.Server
@@ -81,9 +82,10 @@ func newWorld(t testing.TB) *world {
 	family := func(name string, roles ...string) substrate.Family {
 		return substrate.Family{Name: name, Roles: roles, Lanes: []string{substrate.LaneDev}, Launched: true}
 	}
-	w.NoErr(w.owner.Apply(w.ctx, substrate.Workflow{Lanes: lanes.Builtin(), Limits: substrate.DefaultLimits(), Budget: substrate.DefaultBudget(), Families: []substrate.Family{
+	w.workflow = substrate.Workflow{Lanes: lanes.Builtin(), Limits: substrate.DefaultLimits(), Budget: substrate.DefaultBudget(), Families: []substrate.Family{
 		family(sonnet, "implementer"), family(codex, "implementer"), family(opus, "reviewer", "designer"), family(gemini, "reviewer"),
-	}}))
+	}}
+	w.NoErr(w.owner.Apply(w.ctx, w.workflow))
 	w.supervisor = must(w.owner.Supervise(w.ctx))
 	t.Cleanup(func() { w.supervisor.Close() })
 

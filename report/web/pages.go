@@ -10,7 +10,7 @@ import (
 
 // How many tasks a page lists, so that its cost does not grow with the board.
 const (
-	stageCards = 8
+	stageCards = 6
 	listRows   = 100
 	inboxRows  = 25 // of each kind
 	feedEvents = 12
@@ -152,6 +152,7 @@ type familiesView struct {
 	Timeline   timeline
 	Governance substrate.Governance
 	Watch      substrate.Watch
+	OlderFlags int
 }
 
 // Withheld is all that a lift could give back.
@@ -170,6 +171,9 @@ func familiesPage(v *visit) (any, error) {
 		return nil, err
 	}
 	view.Watch, err = caller.Watch(v.ctx)
+	if flags := view.Watch.Flags; len(flags) > listRows {
+		view.Watch.Flags, view.OlderFlags = flags[:listRows], len(flags)-listRows
+	}
 	return view, err
 }
 

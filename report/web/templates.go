@@ -41,6 +41,7 @@ func parse(pattern string) *template.Template {
 		"millis":   func(ms int64) string { return words.Duration(time.Duration(ms) * time.Millisecond) },
 		"seconds":  func(s *float64) string { return words.Duration(time.Duration(*s) * time.Second) },
 		"rounded":  func(n *float64) string { return words.Tokens(int64(*n)) },
+		"without":  func(start, text string) string { return strings.TrimPrefix(text, start) },
 		"builtin":  substrate.BuiltinFamily,
 	}).ParseFS(files, "templates/parts.html", pattern))
 }

@@ -15,7 +15,7 @@ const (
 	// narrowestHold keeps a claim of a moment visible.
 	narrowestHold percent = 0.3
 	// A stretch with no claim is cut short if it is longer than this part of the busy time.
-	idlePart = 20
+	idlePart = 40
 )
 
 // timeline is who held what and when: a row for each family, with as many tracks
@@ -50,7 +50,7 @@ type hold struct {
 func (h hold) Fruitless() bool { return !h.Open() && h.Outcome != substrate.OutcomeDelivered }
 
 // Roomy reports whether the bar has room for its task's number.
-func (h hold) Roomy() bool { return h.Width >= percent(len(fmt.Sprint(h.Task))+1) }
+func (h hold) Roomy() bool { return h.Width >= 0.9*percent(len(fmt.Sprint(h.Task)))+0.6 }
 
 // stretch is a time in which some claim was always open.
 type stretch struct {

@@ -24,7 +24,7 @@ function morph(live, fresh) {
 }
 
 function morphChildren(live, fresh) {
-  const key = (node) => node.nodeName + "#" + (node.id ?? "");
+  const key = (node) => node.nodeName + "#" + (node instanceof HTMLOptionElement ? node.value : (node.id ?? ""));
   const unused = new Map();
   for (const node of live.childNodes) {
     if (node.dataset?.local) continue;

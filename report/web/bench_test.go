@@ -1,0 +1,79 @@
+package web
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"ainarres/substrate"
+)
+
+func drafts(from, to int) (all []substrate.Draft) {
+	for i := from; i < to; i++ {
+		all = append(all, substrate.Draft{Title: fmt.Sprintf("Task %d of a long backlog", i), Body: strings.Repeat("Some detail. ", 20)})
+	}
+	return all
+}
+
+// grow takes a busy day's board past 100,000 tasks: half of them done over a month
+// with spend, half open, and a split whose 199 children are blocked.
+func (w *world) grow() {
+	const half, workers = 50_000, 50
+	w.NoErr(w.owner.Apply(w.ctx, withJobs(w.workflow)))
+	must(w.owner.Import(w.ctx, "jobs", drafts(0, half), false))
+	var group sync.WaitGroup
+	for range workers {
+		worker := must(w.board.Authenticate(w.token(substrate.TokenRequest{Family: "shell+worker", TTL: 60 * day})))
+		group.Go(func() {
+			for range half / workers {
+				must(worker.Claim(w.ctx, "jobs", 0))
+				must(worker.Spend(w.ctx, "", substrate.Usage{Input: 900, CacheRead: 9000, Output: 90}))
+				w.pass(30 * day / half)
+				must(worker.Advance(w.ctx, substrate.Verdict{}))
+			}
+		})
+	}
+	group.Wait()
+	must(w.owner.Import(w.ctx, substrate.LaneDev, drafts(half, 2*half), false))
+	must(w.owner.Import(w.ctx, substrate.LaneIntake, drafts(0, 500), false))
+
+	must(w.owner.Add(w.ctx, substrate.NewTask{Title: "A wide split", Design: true, Priority: 9}))
+	children := drafts(0, substrate.MaxChildren)
+	for i := range children[1:] {
+		children[i+1].After = []int{0}
+	}
+	_, split, err := w.claim(opus).Worker.Split(w.ctx, "", children)
+	w.NoErr(err)
+	must(w.owner.Cancel(w.ctx, substrate.Number(split[0].Number), ""))
+}
+
+func withJobs(w substrate.Workflow) substrate.Workflow {
+	w.Lanes = append(w.Lanes, substrate.Lane{Name: "jobs", Stages: []substrate.Stage{{Name: "todo", Role: "worker", Next: "done", Lease: 60 * day}}})
+	w.Families = append(w.Families, substrate.Family{Name: "shell+worker", Roles: []string{"worker"}, Lanes: []string{"jobs"}})
+	w.Budget = substrate.Budget{}
+	return w
+}
+
+// The target is 100 ms for each page. The diff is the longest that a page shows; git's own time is not in it.
+func BenchmarkPagesOf100000Tasks(b *testing.B) {
+	w := newWorld(b)
+	w.busyDay()
+	w.grow()
+	w.patch = samplePatch + strings.Repeat("+\tif err := step(ctx, &state); err != nil {\n", diffLines)
+	c, paths := w.loggedIn(false), pages()
+	paths["cancelled"], paths["done"], paths["chain"] = "tasks?state=cancelled", "tasks?lane=dev&state=done", "tasks/100600"
+	for name, path := range paths {
+		b.Run(name, func(b *testing.B) {
+			var slowest time.Duration
+			for b.Loop() {
+				start := time.Now()
+				w.Equal(c.get(path).status, http.StatusOK)
+				slowest = max(slowest, time.Since(start))
+			}
+			b.ReportMetric(slowest.Seconds()*1000, "slowest-ms")
+		})
+	}
+}
