@@ -28,11 +28,8 @@ func registry() api.Registry {
 	return slices.Concat(report.Verbs(), harness.Verbs(views), api.Verbs(), lanes.Verbs(), web.Verbs(), api.Registry{api.Version(version)})
 }
 
-// commit is set by the release script, for builds that Go does not stamp.
-var commit string
-
 func version() string {
-	release, revision, modified := "(devel)", commit, ""
+	release, revision, modified := "(devel)", "", ""
 	if info, ok := debug.ReadBuildInfo(); ok {
 		release = info.Main.Version
 		for _, setting := range info.Settings {
@@ -45,7 +42,7 @@ func version() string {
 		}
 	}
 	if revision == "" {
-		return release + " (commit unknown: built with -buildvcs=false or outside git)"
+		return release + " (commit unknown: built by `go run`, with -buildvcs=false or outside git)"
 	}
 	return release + " (commit " + revision + modified + ")"
 }
