@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/matryer/is"
+	"golang.org/x/term"
 
 	"ainarres/substrate"
 )
@@ -239,4 +240,21 @@ func TestLengthsOfTime(t *testing.T) {
 			t.Errorf("%s is %v, want %v", text, got.Std(), want)
 		}
 	}
+}
+
+func TestColourIsForATerminalThatWantsIt(t *testing.T) {
+	is := is.New(t)
+	terminal, err := os.OpenFile("/dev/ptmx", os.O_RDWR, 0)
+	if err != nil || !term.IsTerminal(int(terminal.Fd())) {
+		t.Skip("no pseudo-terminal:", err)
+	}
+	defer terminal.Close()
+	file, err := os.Create(t.TempDir() + "/out")
+	is.NoErr(err)
+	defer file.Close()
+	t.Setenv("TERM", "xterm")
+	t.Setenv("NO_COLOR", "")
+	is.True(NewPrinter(terminal).Color && !NewPrinter(file).Color)
+	t.Setenv("NO_COLOR", "1")
+	is.True(!NewPrinter(terminal).Color)
 }
