@@ -57,12 +57,14 @@ func withJobs(w substrate.Workflow) substrate.Workflow {
 	return w
 }
 
-// The target is 100 ms for each page. The diff is the longest that a page shows; git's own time is not in it.
+// The target is 100 ms for each page. The diff and the transcript are the longest that
+// a page shows; the time to get them from git and from the log is not counted.
 func BenchmarkPagesOf100000Tasks(b *testing.B) {
 	w := newWorld(b)
 	w.busyDay()
 	w.grow()
 	w.patch = samplePatch + strings.Repeat("+\tif err := step(ctx, &state); err != nil {\n", diffLines)
+	w.transcript.Store(strings.Repeat("$ go test ./... && echo \"<ok>\"\n", 2<<20/31))
 	c, paths := w.loggedIn(false), pages()
 	paths["cancelled"], paths["done"], paths["chain"] = "tasks?state=cancelled", "tasks?lane=dev&state=done", "tasks/100600"
 	for name, path := range paths {

@@ -186,6 +186,6 @@ func TestAPageSaysSoWhenTheServiceHasGone(t *testing.T) {
 	b, _ := w.browse(true)
 	w.add("Seen live")
 	b.See(".card", "Seen live")
-	w.NoErr(w.server.Config.Shutdown(w.ctx)) // it would wait for ever on an open stream
+	w.NoErr(w.server.Config.Close())
 	b.See("#offline:not([hidden])", "not answering")
 }

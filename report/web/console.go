@@ -13,7 +13,6 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
-	"sync"
 
 	"ainarres/substrate"
 	"ainarres/substrate/api"
@@ -26,17 +25,14 @@ type console struct {
 	origin   *url.URL
 	routes   *http.ServeMux
 	sessions sessions
-
-	// closing ends the streams of changes, which a server's Shutdown would wait for.
-	closing              chan struct{}
-	watchOnce, closeOnce sync.Once
 }
 
 // Console returns the handler for everything at origin, the scheme and address that
 // the service listens on: the HTTP API under /v1/, which takes bearer tokens only,
-// and the console on the rest.
+// and the console on the rest. An open page holds a request open, so cancel the
+// server's base context before its Shutdown.
 func Console(service *api.Service, origin *url.URL) http.Handler {
-	c := &console{service: service, origin: origin, routes: http.NewServeMux(), closing: make(chan struct{})}
+	c := &console{service: service, origin: origin, routes: http.NewServeMux()}
 	c.sessions.byID = map[string]*session{}
 	c.routes.Handle("/v1/", service)
 	c.public("/", askToLogIn)
@@ -125,16 +121,16 @@ func wantsText(r *http.Request) bool { return r.Header.Get("Accept") == "text/pl
 type problem struct {
 	Code   substrate.Code
 	Reason string
-	// Root is the way back to the board, if the address names one.
+	// Root is the way back to the board.
 	Root string
 }
 
 func explain(w http.ResponseWriter, r *http.Request, err error) {
-	p, status, root := problem{Code: substrate.CodeOf(err), Reason: sentence(err.Error())}, http.StatusConflict, "/"
+	p, status := problem{substrate.CodeOf(err), sentence(err.Error()), "/"}, http.StatusConflict
 	if id := r.PathValue("session"); id != "" {
-		root = "/s/" + url.PathEscape(id) + "/"
+		p.Root = "/s/" + url.PathEscape(id) + "/"
 	}
-	switch p.Root = root; p.Code {
+	switch p.Code {
 	case substrate.CodeUnauthorized:
 		status = http.StatusUnauthorized
 	case substrate.CodeForbidden:
@@ -146,14 +142,13 @@ func explain(w http.ResponseWriter, r *http.Request, err error) {
 	case substrate.CodeFailed, substrate.CodeWiped:
 		status = http.StatusInternalServerError
 	}
-	switch {
-	case wantsText(r):
-	case status == http.StatusUnauthorized && respond(w, status, "login", p.Reason) == nil:
-		return
-	case respond(w, status, "problem", p) == nil:
-		return
+	page := "problem"
+	if status == http.StatusUnauthorized {
+		page = "login"
 	}
-	http.Error(w, p.Reason, status)
+	if wantsText(r) || respond(w, status, page, p) != nil {
+		http.Error(w, p.Reason, status)
+	}
 }
 
 // respond sends a whole page or, if it cannot be rendered, nothing.

@@ -5,6 +5,7 @@ import (
 	"crypto/sha1"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/cookiejar"
 	"net/http/httptest"
@@ -93,8 +94,9 @@ func newWorld(t testing.TB) *world {
 	w.server = httptest.NewUnstartedServer(nil)
 	w.origin = &url.URL{Scheme: "http", Host: w.server.Listener.Addr().String()}
 	w.server.Config = api.NewServer(Console(w.service, w.origin))
+	w.server.Config.BaseContext = func(net.Listener) context.Context { return w.ctx }
 	w.server.Start()
-	t.Cleanup(func() { w.NoErr(w.server.Config.Shutdown(context.Background())); w.server.Close() })
+	t.Cleanup(w.server.Close)
 	w.announce()
 	return w
 }
@@ -197,7 +199,7 @@ func (w *world) busyDay() {
 	must(review.Worker.Reject(w.ctx, substrate.Verdict{Note: "An empty list now has 0 pages, and the template divides by that."}))
 	w.advance(w.claim(sonnet), 5, "An empty list has one page.")
 	w.finish(opus)
-	for i, title := range []string{"Stream the CSV export", "Retry webhooks with a back-off", "Cache the product thumbnails", "Validate postcodes at checkout", "Drop the unused coupons table", "Show stock levels in the basket"} {
+	for i, title := range []string{"Stream the CSV export", "Retry webhooks with a back-off", "Cache the product thumbnails", "Validate postcodes at checkout", "Drop the unused coupons table", "Run the linter as part of the check"} {
 		w.add(title)
 		if i%2 == 1 {
 			first, second := w.claim(sonnet), w.claim(codex)
@@ -211,7 +213,7 @@ func (w *world) busyDay() {
 			w.pass(time.Duration(i) * 50 * time.Minute)
 		}
 	}
-	for _, title := range []string{"Send receipts in the buyer's language", "Run the linter as part of the check", "Rate-limit the login form", "Add an index for the orders search", "Move sessions out of the database", "Upgrade the payment client"} {
+	for _, title := range []string{"Send receipts in the buyer's language", "Show stock levels in the basket", "Rate-limit the login form", "Add an index for the orders search", "Move sessions out of the database", "Upgrade the payment client"} {
 		w.add(title)
 	}
 	w.unfinishedWork()

@@ -16,11 +16,6 @@ const (
 // streamChanges sends a server-sent event whenever the board may have changed. The
 // events carry nothing: the browser fetches its page again, as whoever it is.
 func (c *console) streamChanges(w http.ResponseWriter, r *http.Request, _ *session) error {
-	c.watchOnce.Do(func() {
-		if server, ok := r.Context().Value(http.ServerContextKey).(*http.Server); ok {
-			server.RegisterOnShutdown(func() { c.closeOnce.Do(func() { close(c.closing) }) })
-		}
-	})
 	w.Header().Set("Content-Type", "text/event-stream")
 	control := http.NewResponseController(w)
 	_ = control.SetReadDeadline(time.Time{}) // without deadlines the browser just connects again
@@ -28,7 +23,7 @@ func (c *console) streamChanges(w http.ResponseWriter, r *http.Request, _ *sessi
 		changed := c.service.Board.Changed()
 		_ = control.SetWriteDeadline(time.Now().Add(writePatience))
 		_, err := io.WriteString(w, "retry: 1000\ndata: changed\n\n")
-		open := err == nil && control.Flush() == nil && wait(c, r, time.After(changePace)) && wait(c, r, changed)
+		open := err == nil && control.Flush() == nil && wait(r, time.After(changePace)) && wait(r, changed)
 		if _, ended := c.sessions.find(r); !open || ended != nil {
 			break
 		}
@@ -37,12 +32,11 @@ func (c *console) streamChanges(w http.ResponseWriter, r *http.Request, _ *sessi
 }
 
 // wait reports whether the event came while the stream was still wanted.
-func wait[T any](c *console, r *http.Request, event <-chan T) bool {
+func wait[T any](r *http.Request, event <-chan T) bool {
 	select {
 	case <-event:
 		return true
 	case <-r.Context().Done():
-	case <-c.closing:
+		return false
 	}
-	return false
 }

@@ -105,6 +105,18 @@ func TestTextStaysTextEverywhere(t *testing.T) {
 	}
 }
 
+func TestColourCodesAreDroppedFromOutputAndShownInADiff(t *testing.T) {
+	w := newWorld(t)
+	const red = "\x1b[1;31mFAIL\x1b[0m"
+	w.add("A task")
+	w.advance(w.claim(sonnet), 1, red)
+	w.transcript.Store(red)
+	w.patch = samplePatch + "+" + red
+	c := w.loggedIn(true)
+	w.True(c.get("tasks/1").has(">FAIL<") && c.get("tasks/1/transcript").has(">FAIL<"))
+	says(t, c.get("tasks/1/diff").text, "‹U+001B›[1;31mFAIL")
+}
+
 func TestAFormGivesItsVerbWhatWasTyped(t *testing.T) {
 	w := newWorld(t)
 	w.add("First")

@@ -119,5 +119,5 @@ func (c *console) logOut(w http.ResponseWriter, r *http.Request, s *session) err
 }
 
 func askToLogIn(w http.ResponseWriter, _ *http.Request) error {
-	return respond(w, http.StatusUnauthorized, "login", "")
+	return respond(w, http.StatusUnauthorized, "login", problem{})
 }

@@ -4,6 +4,7 @@ import (
 	"embed"
 	"fmt"
 	"html/template"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -25,7 +26,7 @@ var (
 func parse(pattern string) *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"count":    func(n any, noun string) string { return words.Count(integer(n), noun) },
-		"number":   func(n any) string { return grouped(integer(n)) },
+		"number":   func(n any) string { return words.Number(integer(n)) },
 		"tokens":   words.Tokens,
 		"dollars":  words.Dollars,
 		"spend":    words.Spend,
@@ -35,6 +36,7 @@ func parse(pattern string) *template.Template {
 		"capital":  capital,
 		"sentence": sentence,
 		"plain":    plain,
+		"output":   output,
 		"excerpt":  excerpt,
 		"spaced":   func(name any) string { return strings.ReplaceAll(fmt.Sprint(name), "_", " ") },
 		"stamp":    func(at time.Time) string { return at.Local().Format("2006-01-02 15:04:05 MST") },
@@ -54,13 +56,6 @@ func integer(n any) int64 {
 	return n.(int64)
 }
 
-func grouped(n int64) string {
-	if n < 1000 {
-		return fmt.Sprint(n)
-	}
-	return fmt.Sprintf("%s,%03d", grouped(n/1000), n%1000)
-}
-
 func clock(at time.Time) string { return at.Local().Format("Jan 2 15:04") }
 
 // capital starts a text with a capital, unless it starts with a name such as claude+opus.
@@ -76,7 +71,7 @@ func sentence(text string) string {
 	if text != "" && !strings.ContainsAny(text[len(text)-1:], ".?!") {
 		text += "."
 	}
-	return plain(capital(text))
+	return output(capital(text))
 }
 
 // plain spells out the characters that could hide or reorder what a person reads.
@@ -99,10 +94,15 @@ func plain(text string) string {
 	return shown.String()
 }
 
+var colourCodes = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("\x1b\\[[0-9;]*m") })
+
+// output is plain for what a program may have printed, whose colours are only noise here.
+func output(text string) string { return plain(colourCodes().ReplaceAllString(text, "")) }
+
 // excerpt is the first characters of a text that may be very long.
 func excerpt(limit int, text string) string {
 	if cut := fmt.Sprintf("%.*s", limit, text); len(cut) < len(text) {
 		text = cut + "…"
 	}
-	return plain(text)
+	return output(text)
 }

@@ -71,14 +71,17 @@ async function load() {
   warn("");
 }
 
-// refresh runs one load at a time, and one more if the board changed meanwhile.
+// refresh runs one load at a time, and one more if the board changed meanwhile. It rests
+// in proportion to a page's cost, so that watching takes little from the workers.
 let loading = false, again = false;
 async function refresh() {
   again = true;
   if (loading) return;
   for (loading = true; again; ) {
     again = false;
+    const start = performance.now();
     await load().catch(() => warn("The service is not answering, so this page is out of date."));
+    await new Promise((done) => setTimeout(done, Math.min(4 * (performance.now() - start), 2000)));
   }
   loading = false;
 }
