@@ -137,8 +137,8 @@ func (w *world) announce() {
 	w.NoErr(w.supervisor.Announce(substrate.Presence{State: substrate.Working, URL: w.origin.String()}))
 }
 
-func (w *world) add(title string) substrate.Task {
-	return must(w.owner.Add(w.ctx, substrate.NewTask{Title: title}))
+func (w *world) add(title string) {
+	must(w.owner.Add(w.ctx, substrate.NewTask{Title: title}))
 }
 
 func (w *world) task(number int64) substrate.Task {

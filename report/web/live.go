@@ -1,6 +1,7 @@
 package web
 
 import (
+	"errors"
 	"io"
 	"net/http"
 	"time"
@@ -19,14 +20,12 @@ func (c *console) streamChanges(w http.ResponseWriter, r *http.Request, _ *sessi
 	w.Header().Set("Content-Type", "text/event-stream")
 	control := http.NewResponseController(w)
 	_ = control.SetReadDeadline(time.Time{}) // without deadlines the browser just connects again
-	for {
+	for open := true; open; {
 		changed := c.service.Board.Changed()
 		_ = control.SetWriteDeadline(time.Now().Add(writePatience))
-		_, err := io.WriteString(w, "retry: 1000\ndata: changed\n\n")
-		open := err == nil && control.Flush() == nil && wait(r, time.After(changePace)) && wait(r, changed)
-		if _, ended := c.sessions.find(r); !open || ended != nil {
-			break
-		}
+		_, unsent := io.WriteString(w, "retry: 1000\ndata: changed\n\n")
+		_, loggedOut := c.sessions.find(r)
+		open = errors.Join(unsent, control.Flush(), loggedOut) == nil && wait(r, time.After(changePace)) && wait(r, changed)
 	}
 	return nil
 }

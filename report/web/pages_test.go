@@ -97,7 +97,9 @@ func TestTextStaysTextEverywhere(t *testing.T) {
 
 	c, all := w.loggedIn(false), []string{w.report()}
 	for _, path := range []string{"", "tasks", "tasks?stage=" + url.QueryEscape(text), "tasks/1", "tasks/2", "tasks/3", "tasks/3/diff", "tasks/3/transcript", "inbox", "families", "spend"} {
-		all = append(all, c.get(path).text)
+		page := c.get(path)
+		w.Equal(page.status == http.StatusOK, !strings.Contains(path, "stage=")) // that one is quoted in a refusal
+		all = append(all, page.text)
 	}
 	for _, page := range all {
 		w.True(strings.Contains(page, "&lt;script&gt;") || strings.Contains(page, "<title>(3) Spend"))
@@ -209,4 +211,43 @@ func TestChartsKeepEveryTokenAtAnySpanAndInventNoPrice(t *testing.T) {
 			is.True(bar.Y >= 0 && bar.Y+bar.Height <= 100.001 && bar.X+bar.Width <= 100 && bar.Width > 1)
 		}
 	}
+}
+
+func TestTheInboxOffersTheCureForEachTrouble(t *testing.T) {
+	w := newWorld(t)
+	w.workflow.Limits.Strikes = 2
+	w.NoErr(w.owner.Apply(w.ctx, w.workflow))
+	w.add("Waits for the checkout")
+	w.advance(w.claim(codex), 1, "")
+	w.advance(w.claim(substrate.FamilyChecker), 1, "")
+	w.advance(w.claim(opus), 1, "")
+	w.NoErr(w.claim(substrate.FamilyIntegrator).Hold(w.ctx, substrate.Verdict{Note: "notes.txt is in the way"}, substrate.CauseCheckout))
+	for priority := range 2 {
+		must(w.owner.Add(w.ctx, substrate.NewTask{Title: "Fails its check", Priority: priority}))
+		w.advance(w.claim(sonnet), 1, "")
+		w.NoErr(w.claim(substrate.FamilyChecker).Reject(w.ctx, substrate.Verdict{Note: "FAIL"}, substrate.BlameWork))
+		must(w.owner.Flag(w.ctx, opus, substrate.FlagConduct, "Again.", ""))
+	}
+	must(w.owner.Ban(w.ctx, substrate.FamilyIntegrator, substrate.FeatureIntegrate, "A freeze."))
+	w.NoErr(w.supervisor.SetHealth(w.ctx, codex, substrate.HealthDown, "log in again", time.Time{}))
+	w.NoErr(w.supervisor.SetHealth(w.ctx, gemini, substrate.HealthResting, "a weekly limit", w.board.Now().Add(time.Hour)))
+	must(must(w.board.Authenticate(w.token(substrate.TokenRequest{Family: gemini}))).Spend(w.ctx, "", substrate.Usage{Input: 77}))
+
+	c := w.loggedIn(false)
+	says(t, c.get("inbox").text, "gemini+flash rests until", "NOTHING CAN LAND", "Lift", "claude+sonnet is suspended", "Lift", "log in again", "Seat it",
+		"Consider banning claude+opus", "Ban", "checkout #1", "notes.txt is in the way")
+	says(t, c.get("families").text, "Suspended from role:implementer until", "down", "Try now", "resting", "Nothing can land", "ban recommended")
+	says(t, c.get("spend").text, "1 empty sweep 77")
+	says(t, w.report(), "NOTHING CAN LAND", "1 empty sweep 77", "Nothing can land", "suspended claude+sonnet")
+	w.Equal(strings.Count(w.loggedIn(true).get("inbox").text, "<form"), 1) // to log out
+}
+
+func TestABoardThatLostItsFileIsNotShownAsEmpty(t *testing.T) {
+	w := newWorld(t)
+	w.add("A task")
+	c := w.loggedIn(true)
+	w.NoErr(os.Remove(w.board.Files().Board))
+	page := c.get("")
+	w.Equal(page.status, http.StatusInternalServerError)
+	says(t, page.text, "Wiped")
 }
