@@ -17,6 +17,8 @@ const (
 	lastWords = 1500
 	// afterReset keeps the first call from arriving just before the quota returns.
 	afterReset = time.Second
+
+	stoppedWithUs = "stopped with the supervisor"
 )
 
 // ending is why a launch ended, for the case that its worker gave no verdict.

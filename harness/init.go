@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 
 	"ainarres/harness/agent"
@@ -116,7 +117,8 @@ func draftConfig(ctx context.Context, repo *git.Repo, root, check string) (text 
 		}
 		found, login := config.Installed{Harness: cli.Name, Maker: cli.Maker, Models: models}, cli.Login(ctx, home, os.Getenv)
 		if login.NeedsKeyVar {
-			found.PassEnv = []string{login.KeyVar}
+			// A key that was meant for a gateway must not go to the maker.
+			found.PassEnv = slices.DeleteFunc(append([]string{login.KeyVar}, cli.Gateways...), func(name string) bool { return os.Getenv(name) == "" })
 		}
 		if login.Kind == agent.None {
 			loggedOut, warnings = append(loggedOut, found), append(warnings, cli.Name+" has no login; "+login.Fix)

@@ -28,6 +28,10 @@ type launch struct {
 	cli    agent.CLI
 	// facts tell the worker about its workspace.
 	facts []string
+	// probe is true until this launch shows that a backend which was not live works.
+	probe bool
+	// faulted is true if the launch ended through its backend's fault.
+	faulted bool
 
 	log     *transcript
 	ws      *git.Workspace // nil outside git
@@ -176,10 +180,10 @@ func (l *launch) conclude(ctx context.Context, end ending) (unsaved bool, err er
 	if loginErr := l.reader.LoginErr(); loginErr != nil {
 		l.progress.say("%s: %v", l.family.Name, loginErr)
 	}
-	if end.health != "" {
+	if l.faulted = end.health != ""; l.faulted {
 		err = errors.Join(err, l.setHealth(ctx, l.family.Name, end.health, l.log.clean(end.reason), end.until))
-	} else if l.reachedModel(usage) {
-		err = errors.Join(err, l.setHealth(ctx, l.family.Name, substrate.HealthLive, "", time.Time{}))
+	} else {
+		err = errors.Join(err, l.proveLive(ctx, usage))
 	}
 
 	l.verdict.Lock()
@@ -213,13 +217,23 @@ func (l *launch) reachedModel(usage *substrate.Usage) bool {
 	return l.calls.Load() > 0 || usage != nil && usage.Tokens() > 0
 }
 
+// proveLive brings a backend back once a probe has reached its model.
+func (l *launch) proveLive(ctx context.Context, usage *substrate.Usage) error {
+	if !l.probe || !l.reachedModel(usage) {
+		return nil
+	}
+	err := l.setHealth(ctx, l.family.Name, substrate.HealthLive, "", time.Time{})
+	l.probe = err != nil
+	return err
+}
+
 // handOff makes the worker's change safe in the repository. It returns nil for a
 // stage whose edits are dropped.
 func (l *launch) handOff(ctx context.Context, final bool) (*substrate.Handoff, error) {
 	if !l.lease.Stage.Edits {
 		return nil, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, max(l.shop.Timeout, time.Minute))
+	ctx, cancel := withWakingTimeout(ctx, max(l.shop.Timeout, time.Minute))
 	defer cancel()
 	take := l.ws.Save
 	if final {

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"time"
 
@@ -59,7 +60,7 @@ func (a listenArgs) open() (net.Listener, *url.URL, error) {
 		address = ":" + address
 	}
 	host, port, err := net.SplitHostPort(address)
-	if err != nil {
+	if _, notPort := strconv.ParseUint(port, 10, 16); err != nil || notPort != nil {
 		return nil, nil, substrate.Refuse(substrate.CodeInvalid, "--listen %q is not an address; use HOST:PORT, such as 127.0.0.1:7070", a.Listen)
 	}
 	if host == "" {

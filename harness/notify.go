@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"ainarres/harness/proc"
@@ -43,18 +44,21 @@ func newNotifier(s *supervisor, dir string) *notifier {
 
 func (n *notifier) follow(ctx context.Context) {
 	for {
-		changed, pause := n.owner.Board().Changed(), notifyPause
+		changed := n.owner.Board().Changed()
+		var retry <-chan time.Time
 		// A command that has begun is let finish, or it would be run again.
 		if err := n.tellNews(context.WithoutCancel(ctx)); err != nil {
 			n.progress.say("notify: %v", err)
-			pause = notifyRetry
+			changed, retry = nil, time.After(notifyRetry)
 		}
 		select {
 		case <-changed:
+		case <-n.noticed:
+		case <-retry:
 		case <-ctx.Done():
 		}
 		select {
-		case <-time.After(pause):
+		case <-time.After(notifyPause):
 		case <-ctx.Done():
 			return
 		}
@@ -79,6 +83,14 @@ func (n *notifier) tellNews(ctx context.Context) error {
 		}
 		if known {
 			told = append(told, item.Key())
+		}
+	}
+	// While the branch is examined again its notice is gone, but not its cause.
+	if b := n.baseline.Load(); b == nil || b.failed != nil {
+		for _, key := range n.told {
+			if strings.HasPrefix(key, string(substrate.NoticeCheckFailing)) && !slices.Contains(told, key) {
+				told = append(told, key)
+			}
 		}
 	}
 	if slices.Equal(told, n.told) {
@@ -114,7 +126,7 @@ func (n *notifier) tell(ctx context.Context, item substrate.InboxItem) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, notifyTimeout)
+	ctx, cancel := withWakingTimeout(ctx, notifyTimeout)
 	defer cancel()
 	var output cappedBuffer
 	w := n.latest.Load()
@@ -122,7 +134,9 @@ func (n *notifier) tell(ctx context.Context, item substrate.InboxItem) error {
 		Argv: []string{"sh", "-c", w.Notify}, Dir: n.dir, Env: os.Environ(), Records: w.box.records,
 		Stdin: bytes.NewReader(append(data, '\n')), Stdout: &output, Stderr: &output,
 	})
-	if err == nil && !exit.Success() {
+	if err != nil && ctx.Err() != nil {
+		err = fmt.Errorf("the command did not end within %s", notifyTimeout)
+	} else if err == nil && !exit.Success() {
 		err = fmt.Errorf("the command failed (%s): %.500s", exit, output.data.String())
 	}
 	return err

@@ -3,6 +3,7 @@ package harness
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -16,6 +17,8 @@ const (
 	// progressEvents is the most events shown at once; a large import is not replayed.
 	progressEvents = 500
 	maxUnsaid      = 1000
+	// footerHead is the rows of the footer above its jobs.
+	footerHead = 2
 )
 
 // progress prints what happens as plain lines and, on a terminal, keeps a list of
@@ -25,16 +28,15 @@ type progress struct {
 	owner *substrate.Caller
 	out   *api.Printer
 	views Views
-	// service has changes of state printed too, as it has no report to end with.
-	service bool
+	// waits is true of a supervisor that stays when nothing moves, and so must say why.
+	waits bool
 
 	mu     sync.Mutex
-	unsaid []string
-	state  substrate.SupervisorState
-	counts substrate.Counts
-	jobs   []job
+	unsaid []remark
+	scene  scene
 
-	poke, stop, done chan struct{}
+	news       poker
+	stop, done chan struct{}
 
 	// These belong to the goroutine.
 	seen       int64
@@ -42,8 +44,22 @@ type progress struct {
 	footer     int
 }
 
-func startProgress(ctx context.Context, owner *substrate.Caller, out *api.Printer, views Views, service bool) (*progress, error) {
-	p := &progress{owner: owner, out: out, views: views, service: service, poke: make(chan struct{}, 1), stop: make(chan struct{}), done: make(chan struct{})}
+// remark is a line of the supervisor's own, which goes between the events by its time.
+type remark struct {
+	at   time.Time
+	text string
+}
+
+// scene is what the footer shows.
+type scene struct {
+	state    substrate.SupervisorState
+	stopping bool
+	counts   substrate.Counts
+	jobs     []*job
+}
+
+func startProgress(ctx context.Context, owner *substrate.Caller, out *api.Printer, views Views, waits bool) (*progress, error) {
+	p := &progress{owner: owner, out: out, views: views, waits: waits, news: newPoker(), stop: make(chan struct{}), done: make(chan struct{})}
 	last, err := owner.Log(ctx, substrate.LogQuery{Last: 1})
 	if err != nil {
 		return nil, err
@@ -59,28 +75,18 @@ func (p *progress) say(format string, args ...any) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if len(p.unsaid) < maxUnsaid {
-		p.unsaid = append(p.unsaid, fmt.Sprintf(format, args...))
+		p.unsaid = append(p.unsaid, remark{time.Now(), fmt.Sprintf(format, args...)})
 	}
-	p.wake()
+	p.news.poke()
 }
 
-func (p *progress) show(state substrate.SupervisorState, counts substrate.Counts, jobs []*job) {
+func (p *progress) show(now scene) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if state != p.state || len(jobs) != len(p.jobs) {
-		p.wake()
+	if was := p.scene; now.state != was.state || now.stopping != was.stopping || now.counts != was.counts || !slices.Equal(now.jobs, was.jobs) {
+		p.news.poke()
 	}
-	p.state, p.counts, p.jobs = state, counts, nil
-	for _, j := range jobs {
-		p.jobs = append(p.jobs, job{family: j.family, leases: j.leases, started: j.started})
-	}
-}
-
-func (p *progress) wake() {
-	select {
-	case p.poke <- struct{}{}:
-	default:
-	}
+	p.scene = now
 }
 
 func (p *progress) close() {
@@ -93,12 +99,12 @@ func (p *progress) follow(ctx context.Context) {
 	for {
 		changed := p.owner.Board().Changed()
 		var clock <-chan time.Time
-		if p.print(ctx, true); p.footer > 1 {
+		if p.print(ctx, true); p.footer > footerHead {
 			clock = time.After(time.Second)
 		}
 		select {
 		case <-changed:
-		case <-p.poke:
+		case <-p.news:
 		case <-clock:
 		case <-p.stop:
 		}
@@ -113,7 +119,7 @@ func (p *progress) follow(ctx context.Context) {
 
 func (p *progress) print(ctx context.Context, live bool) {
 	p.mu.Lock()
-	unsaid, state, counts, jobs := p.unsaid, p.state, p.counts, p.jobs
+	unsaid, now := p.unsaid, p.scene
 	p.unsaid = nil
 	p.mu.Unlock()
 	// The loop reports a board that cannot be read.
@@ -125,19 +131,22 @@ func (p *progress) print(ctx context.Context, live bool) {
 	if p.footer > 0 {
 		fmt.Fprintf(&screen, "\x1b[%dA\r\x1b[J", p.footer)
 	}
-	for _, line := range unsaid {
-		page.Block("", line)
-	}
 	for _, e := range events {
+		for ; len(unsaid) > 0 && unsaid[0].at.UnixMilli() <= e.At.UnixMilli(); unsaid = unsaid[1:] {
+			page.Block("", unsaid[0].text)
+		}
 		if p.seen = e.Seq; e.Kind != substrate.EventClaimed || !substrate.BuiltinFamily(e.Family) {
 			p.views.Event(page, e)
 		}
 	}
-	if live && p.service && state != p.shownState && state != "" && state != substrate.Working {
-		p.printState(ctx, page, state)
+	for _, line := range unsaid {
+		page.Block("", line.text)
 	}
-	if p.shownState, p.footer = state, 0; live && page.Width > 0 && state != "" {
-		p.printFooter(page, state, counts, jobs)
+	if live && p.waits && now.state != p.shownState {
+		p.printState(ctx, page, now.state)
+	}
+	if p.shownState, p.footer = now.state, 0; live && page.Width > 0 && now.state != "" {
+		p.footer = now.print(page)
 	}
 	if screen.Len() > 0 {
 		p.out.Raw([]byte(screen.String()))
@@ -145,29 +154,68 @@ func (p *progress) print(ctx context.Context, live bool) {
 }
 
 func (p *progress) printState(ctx context.Context, page *api.Printer, state substrate.SupervisorState) {
-	page.Line("The service is %s.", state)
-	if status, err := p.owner.Status(ctx); err == nil && state == substrate.Stalled {
+	switch state {
+	case substrate.Idle:
+		page.Line("Idle: no task is open.")
+	case substrate.Paused:
+		page.Line("Paused: `ainarres resume` goes on.")
+	case substrate.Stalled:
+		status, err := p.owner.Status(ctx)
+		if err == nil && len(status.Notices) == 0 {
+			page.Line("Stalled: what is open waits for workers that pull by themselves.")
+			return
+		}
+		page.Line("Stalled: nothing can move.")
 		for _, notice := range status.Notices {
 			p.views.Notice(page, notice)
 		}
+	default:
 	}
 }
 
-func (p *progress) printFooter(page *api.Printer, state substrate.SupervisorState, counts substrate.Counts, jobs []job) {
-	lines := []string{fmt.Sprintf("%s: %d of %d done, %d blocked", state, counts.Done, counts.Total()-counts.Cancelled, counts.Blocked)}
-	for _, j := range jobs[:min(len(jobs), max(1, page.Height/2))] {
-		doing := "checking the branch"
-		if len(j.leases) > 0 {
-			k := j.leases[0].Task
-			doing = fmt.Sprintf("#%d %s, %s: %s", k.Number, k.Stage, j.family, k.Title)
-		}
-		lines = append(lines, fmt.Sprintf("%8s  %s", time.Since(j.started).Truncate(time.Second), doing))
+// print writes the footer and returns its height.
+func (s scene) print(page *api.Printer) (rows int) {
+	state := string(s.state)
+	if s.stopping {
+		state = "stopping"
+	}
+	tally := fmt.Sprintf("%d of %d done", s.counts.Done, s.counts.Total()-s.counts.Cancelled)
+	if s.counts.Blocked > 0 {
+		tally += fmt.Sprintf(", %d blocked", s.counts.Blocked)
+	}
+	shown := s.jobs[:min(len(s.jobs), max(1, page.Height/2))]
+	if more := len(s.jobs) - len(shown); more > 0 {
+		tally += fmt.Sprintf("; %d more running than fit here", more)
+	}
+	var who int
+	for _, j := range shown {
+		who = max(who, len(j.family))
 	}
 	// With wrapping off, each line takes one row, so the count of rows to erase is right.
-	page.Raw([]byte("\x1b[?7l"))
-	for _, line := range lines {
-		page.Line("%s", page.Paint(api.Cyan, line))
+	page.Raw([]byte("\x1b[?7l\n"))
+	page.Line("%s  %s", page.Paint(api.Bold, state), tally)
+	for _, j := range shown {
+		age := page.Paint(api.Dim, fmt.Sprintf("%8s", time.Since(j.started).Truncate(time.Second)))
+		if len(j.leases) == 0 {
+			page.Line("%s  checking the branch", age)
+			continue
+		}
+		k := j.leases[0].Task
+		page.Line("%s  %-5s %s  %-*s  %s%s", age, fmt.Sprint("#", k.Number), page.Paint(api.Cyan, fmt.Sprintf("%-12s", k.Stage)), who, j.family, page.Paint(api.Dim, j.aside()), k.Title)
 	}
 	page.Raw([]byte("\x1b[?7h"))
-	p.footer = len(lines)
+	return footerHead + len(shown)
+}
+
+// aside is what a job has used so far, or how many tasks it lands at once.
+func (j *job) aside() string {
+	if len(j.leases) > 1 {
+		return fmt.Sprintf("(and %d more) ", len(j.leases)-1)
+	}
+	if j.launch != nil {
+		if usage := j.launch.unbooked.Load(); usage != nil {
+			return fmt.Sprintf("(%dk tokens) ", usage.Tokens()/1000)
+		}
+	}
+	return ""
 }

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"bytes"
+	"net/url"
 	"slices"
 	"strings"
 )
@@ -19,7 +20,7 @@ const (
 var keyPrefixes = []string{"sk-", "AIza", "ya29.", "1//0", "rt_", "eyJ"}
 
 // secretsIn returns the values of the variables that are passed on by name, or
-// whose names say that they hold a secret.
+// whose names say that they hold a secret, and the login in any address.
 func secretsIn(env, passed []string) (secrets []string) {
 	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
@@ -27,11 +28,17 @@ func secretsIn(env, passed []string) (secrets []string) {
 			return strings.Contains(strings.ToUpper(name), word)
 		})
 		if telling || slices.Contains(passed, name) {
-			// Output is redacted line by line.
-			secrets = append(secrets, slices.DeleteFunc(strings.Split(value, "\n"), func(line string) bool { return len(line) < minSecret })...)
+			// Output is redacted line by line, and an agent CLI's is JSON.
+			for _, line := range strings.FieldsFunc(value, func(r rune) bool { return r == '\n' || r == '\r' }) {
+				secrets = append(secrets, line, strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(line))
+			}
+		}
+		if address, err := url.Parse(value); err == nil && address.User != nil {
+			password, _ := address.User.Password()
+			secrets = append(secrets, address.User.String(), password)
 		}
 	}
-	return secrets
+	return slices.DeleteFunc(secrets, func(secret string) bool { return len(secret) < minSecret })
 }
 
 // redact returns text without the secrets and without words that look like keys.

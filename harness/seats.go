@@ -18,20 +18,20 @@ import (
 type job struct {
 	family  string
 	leases  []*substrate.Lease
+	launch  *launch // nil unless it is one
 	started time.Time
 	err     error
 }
 
-func (s *supervisor) begin(ctx context.Context, family string, leases []*substrate.Lease, work func(context.Context) error) {
-	j := &job{family: family, leases: leases, started: time.Now()}
-	s.jobs = append(s.jobs, j)
+func (s *supervisor) begin(ctx context.Context, j *job, work func(context.Context) error) {
+	j.started, s.jobs = time.Now(), append(s.jobs, j)
 	go func() {
 		if j.err = work(ctx); j.err != nil {
 			reason := "the supervisor could not go on with it: " + j.err.Error()
 			if ctx.Err() != nil {
-				reason, j.err = "stopped with the supervisor", nil
+				reason, j.err = stoppedWithUs, nil
 			}
-			j.err = errors.Join(j.err, s.release(context.WithoutCancel(ctx), leases, reason))
+			j.err = errors.Join(j.err, s.release(context.WithoutCancel(ctx), j.leases, reason))
 		}
 		s.finished <- j
 	}()
@@ -62,7 +62,7 @@ func (s *supervisor) fill(ctx context.Context, o substrate.Outlook) (acted bool,
 			return acted, err
 		}
 	}
-	if o.Day.Over(s.launches.unbooked()) {
+	if o.Day.Over(s.unbooked) {
 		for _, family := range w.Families {
 			delete(o.Demand, family.Name)
 		}
@@ -74,7 +74,7 @@ func (s *supervisor) fill(ctx context.Context, o substrate.Outlook) (acted bool,
 	switch {
 	case b == nil:
 		if s.runningOf("") == 0 {
-			s.begin(ctx, "", nil, func(ctx context.Context) error { return s.runBaseline(ctx, w) })
+			s.begin(ctx, &job{}, func(ctx context.Context) error { return s.runBaseline(ctx, w) })
 		}
 		return false, nil
 	case b.unrunnable():
@@ -125,7 +125,7 @@ func (s *supervisor) seatIntegrator(ctx context.Context, o substrate.Outlook, b 
 		leases = append(leases, lease)
 	}
 	if w := s.shop; leases != nil {
-		s.begin(ctx, substrate.FamilyIntegrator, leases, func(ctx context.Context) error { return s.runIntegrator(ctx, w, leases) })
+		s.begin(ctx, &job{family: substrate.FamilyIntegrator, leases: leases}, func(ctx context.Context) error { return s.runIntegrator(ctx, w, leases) })
 	}
 	return leases != nil, err
 }
@@ -137,7 +137,7 @@ func (s *supervisor) seatChecker(ctx context.Context, o substrate.Outlook, b *ba
 	}
 	lease, err := s.claim(ctx, o, b, substrate.FamilyChecker)
 	if lease != nil {
-		s.begin(ctx, substrate.FamilyChecker, []*substrate.Lease{lease}, func(ctx context.Context) error { return s.runChecker(ctx, w, lease) })
+		s.begin(ctx, &job{family: substrate.FamilyChecker, leases: []*substrate.Lease{lease}}, func(ctx context.Context) error { return s.runChecker(ctx, w, lease) })
 	}
 	return lease != nil, err
 }
@@ -152,9 +152,10 @@ func (s *supervisor) seatWorker(ctx context.Context, o substrate.Outlook, b *bas
 	for _, family := range slices.SortedStableFunc(slices.Values(w.Families), func(a, b config.Family) int {
 		return cmp.Compare(s.turns[a.Name], s.turns[b.Name])
 	}) {
-		room := family.Workers
-		if seat, known := o.Seats[family.Name]; known && seat.Health != substrate.HealthLive {
-			room = 1 // a probe
+		seat, known := o.Seats[family.Name]
+		room, probe := family.Workers, known && seat.Health != substrate.HealthLive
+		if probe {
+			room = 1
 		}
 		cli, launched := agent.Lookup(family.Harness)
 		if !launched || o.Demand[family.Name] <= 0 || s.runningOf(family.Name) >= room {
@@ -171,19 +172,21 @@ func (s *supervisor) seatWorker(ctx context.Context, o substrate.Outlook, b *bas
 		if lease == nil {
 			continue
 		}
-		l := &launch{supervisor: s, shop: w, lease: lease, family: family, cli: cli}
+		l := &launch{supervisor: s, shop: w, lease: lease, family: family, cli: cli, probe: probe}
 		if b.failed != nil {
 			l.facts = []string{"The project's check ALREADY FAILS on " + w.Branch + ". Nothing lands until it passes, so mend that too, or block and say why:\n" + quoted(b.failed.Error())}
 		}
 		s.turns[family.Name] = lease.Claim.ID
-		s.begin(ctx, family.Name, []*substrate.Lease{lease}, l.run)
+		s.begin(ctx, &job{family: family.Name, leases: []*substrate.Lease{lease}, launch: l}, l.run)
 		return true, nil
 	}
 	return false, nil
 }
 
 func (s *supervisor) setHealth(ctx context.Context, family string, health substrate.Health, cause string, until time.Time) error {
-	if health != substrate.HealthLive {
+	if health == substrate.HealthLive {
+		s.progress.say("%s answers again.", family)
+	} else {
 		s.progress.say("%s is %s: %s", family, health, cause)
 	}
 	return s.board.SetHealth(ctx, family, health, cause, until)

@@ -37,14 +37,14 @@ func supervise(ctx context.Context, call *api.Call, views Views, y yard, p patie
 	}
 	board := call.Caller.Board()
 	s := &supervisor{
-		owner: call.Caller, files: board.Files(), yard: y, finished: make(chan *job),
+		owner: call.Caller, files: board.Files(), yard: y, finished: make(chan *job), noticed: newPoker(),
 		pools: map[string]*git.Pool{}, turns: map[string]int64{}, retries: map[int64]retry{}, wallAt: board.Now(), monoAt: time.Now(),
 	}
 	if s.board, err = s.owner.Supervise(ctx); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.board.Close(s.notices...)) }()
-	if s.progress, err = startProgress(ctx, s.owner, call.Terminal.Out, views, p.forever); err != nil {
+	if s.progress, err = startProgress(ctx, s.owner, call.Terminal.Out, views, p != patience{}); err != nil {
 		return err
 	}
 	defer s.progress.close()

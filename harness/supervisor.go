@@ -41,6 +41,8 @@ type supervisor struct {
 	day      atomic.Pointer[substrate.Day]
 	// latest is shop, for those who are not the loop.
 	latest atomic.Pointer[workshop]
+	// noticed is poked when the supervisor's own notices change, which is no commit.
+	noticed poker
 	// unsaved is set once a workspace holds work that is nowhere else.
 	unsaved atomic.Bool
 
@@ -49,12 +51,15 @@ type supervisor struct {
 	pools    map[string]*git.Pool
 	retired  []*git.Pool // of an earlier process
 	outlook  substrate.Outlook
+	unbooked *substrate.Usage // read just before outlook
 	jobs     []*job
 	turns    map[string]int64
 	stopping substrate.Stop
 	presence substrate.Presence
 	notices  []substrate.Notice
 	beatAt   time.Time
+	// movedAt is when work last moved. Probes do not count, or a run could wait for ever.
+	movedAt time.Time
 	// wallAt and monoAt are one moment on the two clocks.
 	wallAt, monoAt time.Time
 
@@ -66,6 +71,18 @@ type supervisor struct {
 	retries    map[int64]retry
 	deferredAt time.Time
 	sinceTidy  int
+}
+
+// poker wakes a goroutine, and never waits for it.
+type poker chan struct{}
+
+func newPoker() poker { return make(poker, 1) }
+
+func (p poker) poke() {
+	select {
+	case p <- struct{}{}:
+	default:
+	}
 }
 
 // patience is how long a supervisor that can move nothing waits for that to change.
@@ -80,8 +97,10 @@ type patience struct {
 func (s *supervisor) loop(ctx context.Context, p patience, interrupts <-chan os.Signal) (err error) {
 	work, stopWork := context.WithCancel(ctx)
 	defer stopWork()
-	busyAt := time.Now()
-	for {
+	for s.movedAt = time.Now(); ; {
+		for len(interrupts) > 0 {
+			s.interrupt(<-interrupts) // before anything more is started
+		}
 		changed := s.owner.Board().Changed()
 		acted, fatal := s.step(ctx, work)
 		if fatal != nil {
@@ -90,18 +109,17 @@ func (s *supervisor) loop(ctx context.Context, p patience, interrupts <-chan os.
 		if s.stopping == substrate.StopNow {
 			stopWork()
 		}
-		if acted || len(s.jobs) > 0 {
-			busyAt = time.Now()
-		} else if s.stopping != "" {
-			return err
-		} else if done, err := s.over(p, busyAt); done {
-			return err
+		if len(s.jobs) == 0 {
+			if acted {
+				continue
+			} else if s.stopping != "" {
+				return err
+			} else if done, err := s.over(p); done {
+				return err
+			}
 		}
 		s.announce()
-		if acted && len(s.jobs) == 0 {
-			continue
-		}
-		timer := time.NewTimer(s.nextLook(p, busyAt))
+		timer := time.NewTimer(s.nextLook(p))
 		select {
 		case <-changed:
 			time.Sleep(breath)
@@ -145,8 +163,11 @@ func (s *supervisor) look(ctx context.Context) error {
 	if s.trouble != nil && len(s.jobs) == 0 {
 		err = errors.Join(err, s.releaseOrphans(ctx, nil, "the supervisor could not go on with it")) // what a job could not record
 	}
+	// In this order, usage that is booked in between is not missed by both.
+	s.unbooked = s.launches.unbooked()
 	o, readErr := s.board.Outlook(ctx)
 	if readErr != nil {
+		s.day.Store(new(s.outlook.Day))
 		// The gate only saves effort. Without it every seat tries a claim.
 		s.outlook.Demand = map[string]int64{substrate.FamilyChecker: 1, substrate.FamilyIntegrator: 1}
 		for _, family := range s.shop.Families {
@@ -198,6 +219,9 @@ func (s *supervisor) adopt(shop *workshop) {
 
 func (s *supervisor) collect(ctx context.Context, j *job) {
 	s.jobs = slices.DeleteFunc(s.jobs, func(other *job) bool { return other == j })
+	if j.family != "" && (j.launch == nil || !j.launch.faulted) {
+		s.movedAt = time.Now()
+	}
 	if s.sinceTidy++; s.sinceTidy >= jobsPerTidy {
 		j.err = errors.Join(j.err, s.tidy(ctx))
 	}
@@ -228,7 +252,7 @@ func (s *supervisor) interrupt(signal os.Signal) {
 }
 
 // over decides whether a supervisor with nothing running is done.
-func (s *supervisor) over(p patience, busyAt time.Time) (bool, error) {
+func (s *supervisor) over(p patience) (bool, error) {
 	counts, b := s.outlook.Counts, s.baseline.Load()
 	switch {
 	case p.forever:
@@ -238,11 +262,11 @@ func (s *supervisor) over(p patience, busyAt time.Time) (bool, error) {
 	case s.trouble != nil:
 		return s.troubles >= troublesToGiveUp, s.trouble
 	}
-	return counts.Total() > 0 && counts.Open() == 0 || time.Since(busyAt) >= p.wait, nil
+	return counts.Total() > 0 && counts.Open() == 0 || time.Since(s.movedAt) >= p.wait, nil
 }
 
 // nextLook is how long the loop may sleep if nothing wakes it.
-func (s *supervisor) nextLook(p patience, busyAt time.Time) time.Duration {
+func (s *supervisor) nextLook(p patience) time.Duration {
 	sleep := heartbeatEvery
 	consider := func(d time.Duration) {
 		if d > 0 {
@@ -252,7 +276,7 @@ func (s *supervisor) nextLook(p patience, busyAt time.Time) time.Duration {
 	consider(time.Until(s.beatAt.Add(heartbeatEvery)))
 	consider(s.outlook.NextChange.Sub(s.owner.Board().Now()))
 	consider(time.Until(s.troubledTill))
-	consider(time.Until(busyAt.Add(p.wait)))
+	consider(time.Until(s.movedAt.Add(p.wait)))
 	if s.outlook.Deferred > 0 {
 		consider(deferredPoll)
 	}
@@ -270,11 +294,13 @@ func (s *supervisor) announce() {
 	case s.outlook.Counts.Open() == 0:
 		state = substrate.Idle
 	}
-	s.progress.show(state, s.outlook.Counts, s.jobs)
-	stopping := s.stopping != ""
-	if state == s.presence.State && stopping == s.presence.Stopping && slices.Equal(s.notices, s.presence.Notices) && time.Since(s.beatAt) < heartbeatEvery {
-		return
+	stopping, news := s.stopping != "", !slices.Equal(s.notices, s.presence.Notices)
+	if news || state != s.presence.State || stopping != s.presence.Stopping || time.Since(s.beatAt) >= heartbeatEvery {
+		s.presence.State, s.presence.Stopping, s.presence.Notices, s.beatAt = state, stopping, s.notices, time.Now()
+		_ = s.board.Announce(s.presence) // a heartbeat that grows old says as much
 	}
-	s.presence.State, s.presence.Stopping, s.presence.Notices, s.beatAt = state, stopping, s.notices, time.Now()
-	_ = s.board.Announce(s.presence) // a heartbeat that grows old says as much
+	if news {
+		s.noticed.poke()
+	}
+	s.progress.show(scene{state, stopping, s.outlook.Counts, slices.Clone(s.jobs)})
 }

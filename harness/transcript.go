@@ -2,6 +2,7 @@ package harness
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -56,6 +57,9 @@ func (t *transcript) hide(secrets ...string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.secrets = append(t.secrets, secrets...)
+	// The longest goes first, or one that begins with another would keep its end.
+	slices.SortFunc(t.secrets, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
+	t.secrets = slices.Compact(t.secrets)
 }
 
 // begin writes a heading, and starts the tail afresh after it.
@@ -70,18 +74,13 @@ func (t *transcript) begin(heading string) {
 func (t *transcript) write(lines []byte) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.size < maxTranscript {
-		_, _ = t.file.Write(redact(lines, t.secrets))
+	if lines = redact(lines, t.secrets); t.size < maxTranscript {
+		_, _ = t.file.Write(lines)
 	}
 	t.size += int64(len(lines))
-	// Twice the tail is kept, so that a secret on the tail's edge is still whole.
-	if len(t.recent) > 4*tailLength {
+	if t.recent = append(t.recent, lines...); len(t.recent) > 4*tailLength {
 		t.recent = t.recent[:copy(t.recent, t.recent[len(t.recent)-2*tailLength:])]
 	}
-	if len(lines) > 2*tailLength {
-		t.recent, lines = t.recent[:0], lines[len(lines)-2*tailLength:]
-	}
-	t.recent = append(t.recent, lines...)
 }
 
 // written is how many bytes there have been, as a sign of life.
@@ -95,7 +94,7 @@ func (t *transcript) written() int64 {
 func (t *transcript) tail() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	text := redact(t.recent, t.secrets)
+	text := t.recent
 	if len(text) > tailLength {
 		text = append([]byte("…"), text[len(text)-tailLength:]...)
 	}

@@ -15,12 +15,12 @@ const (
 	vigilTick = 250 * time.Millisecond
 	// pollTicks is how many ticks pass between looks at the board and the CLI's own log.
 	pollTicks = 4
-	// maxTickGap is the most that one tick counts for, so that time in which the
-	// machine slept or the supervisor was suspended is not held against a worker.
-	maxTickGap = 5 * time.Second
 	// exitGrace lets an agent print its usage after its verdict.
 	exitGrace = 60 * time.Second
 	stopGrace = 2 * time.Second
+	// signalLag is how long after a worker's end a signal may reach the supervisor
+	// and still be taken for the same one, as when the machine shuts down.
+	signalLag = 100 * time.Millisecond
 	// idleCPU is the share of a core below which a process is only ticking over.
 	idleCPU = 0.01
 )
@@ -43,24 +43,23 @@ type vigil struct {
 	renewedOutput int64
 
 	decidedAt time.Duration
-	provenUp  bool
 }
 
-// watch returns when the worker exits, or with the reason that it must be stopped.
+// watch returns the reason to stop the worker, or nil if it exits of its own accord.
 func (l *launch) watch(ctx context.Context, process *proc.Process) *ending {
 	v := &vigil{launch: l, process: process, renewedWall: time.Now()}
 	ticker := time.NewTicker(vigilTick)
 	defer ticker.Stop()
-	last := time.Now()
+	clock := newWakingClock()
 	for tick := 1; ; tick++ {
 		select {
 		case <-process.Done():
-			return nil
+			return v.excuse(ctx)
 		case <-ctx.Done():
-			return &ending{reason: "stopped with the supervisor"}
+			return &ending{reason: stoppedWithUs}
 		case <-ticker.C:
 		}
-		v.awake, last = v.awake+min(time.Since(last), maxTickGap), time.Now()
+		v.awake = clock.read()
 		if fault := l.reader.Fault(); fault != nil {
 			return new(l.backendFault(fault))
 		}
@@ -77,16 +76,34 @@ func (l *launch) watch(ctx context.Context, process *proc.Process) *ending {
 	}
 }
 
+// excuse finds out whether a worker that exited with no verdict had no choice.
+func (v *vigil) excuse(ctx context.Context) *ending {
+	if v.decided.Load() {
+		return nil
+	}
+	select {
+	case <-ctx.Done():
+		return &ending{reason: stoppedWithUs}
+	case <-time.After(signalLag):
+	}
+	if _, err := v.lease.Check(ctx); substrate.CodeOf(err) == substrate.CodeNotEligible {
+		return v.lostFeature()
+	}
+	return nil
+}
+
+func (v *vigil) lostFeature() *ending {
+	return &ending{reason: "stopped, since " + v.family.Name + " lost a feature that the task needs"}
+}
+
 // checkBoard stops a worker whose task was taken from it, or that has reached a budget.
 func (v *vigil) checkBoard(ctx context.Context) *ending {
 	usage := v.unbooked.Load()
-	if !v.provenUp && v.reachedModel(usage) {
-		v.provenUp = v.setHealth(ctx, v.family.Name, substrate.HealthLive, "", time.Time{}) == nil
-	}
+	_ = v.proveLive(ctx, usage) // it is tried again
 	tokens, err := v.lease.Check(ctx)
 	switch substrate.CodeOf(err) {
 	case substrate.CodeNotEligible:
-		return &ending{reason: "stopped, since " + v.family.Name + " lost a feature that the task needs"}
+		return v.lostFeature()
 	case substrate.CodeLeaseLost:
 		if v.decidedAt == 0 {
 			v.decidedAt = v.awake

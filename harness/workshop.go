@@ -72,53 +72,6 @@ func (w *workshop) family(name string) (config.Family, bool) {
 	return w.Families[i], true
 }
 
-// setupKey carries the job's workshop and log to a pool that several workshops share.
-type setupKey struct{}
-
-func runSetup(ctx context.Context, ws *git.Workspace) error {
-	return ctx.Value(setupKey{}).(func(dir string) error)(ws.Dir)
-}
-
-// workspace checks out and sets up. If only the set-up step fails, it returns the
-// workspace as well as a *git.SetupError.
-func (w *workshop) workspace(ctx context.Context, c git.Checkout, log *transcript) (*git.Workspace, error) {
-	return w.pool.Get(context.WithValue(ctx, setupKey{}, func(dir string) error { return w.command(ctx, dir, w.Setup, log) }), c)
-}
-
-// failedCommand is a check or a set-up step that ran and did not pass.
-type failedCommand struct {
-	command, how, output string
-	// unrunnable means that the shell could not start it, or that it never ended.
-	unrunnable bool
-}
-
-func (f *failedCommand) Error() string {
-	return fmt.Sprintf("`%.200s` %s\n%s", f.command, f.how, f.output)
-}
-
-// The shell's statuses for a program that it cannot run or cannot find.
-const (
-	exitNotExecutable = 126
-	exitNotFound      = 127
-)
-
-// command runs a check or the set-up step, confined and within the timeout.
-func (w *workshop) command(ctx context.Context, dir, command string, log *transcript) error {
-	log.begin("$ " + command)
-	limited, cancel := context.WithTimeout(ctx, w.Timeout)
-	defer cancel()
-	exit, err := w.box.shell(limited, dir, command, log)
-	switch {
-	case ctx.Err() != nil:
-		return context.Cause(ctx)
-	case errors.Is(err, context.DeadlineExceeded):
-		return &failedCommand{command, "did not end within the timeout of " + w.Timeout.String(), log.tail(), true}
-	case err != nil || exit.Success():
-		return err
-	}
-	return &failedCommand{command, "failed (" + exit.String() + ")", log.tail(), exit.Code == exitNotExecutable || exit.Code == exitNotFound}
-}
-
 // pinName is the ref under which a claim's work is kept. Each claim has its own,
 // so that work which the board names is never replaced by work that it does not.
 func pinName(lease *substrate.Lease) string {

@@ -87,7 +87,7 @@ func (c *Caller) reseat(ctx context.Context, action Action, family string, chang
 }
 
 // SetHealth records what a launch showed about a family's backend. With no until,
-// a backend that is not live is tried again after a back-off.
+// or after one that proved wrong, it is tried again no sooner than after a back-off.
 func (s *Supervisor) SetHealth(ctx context.Context, family string, health Health, cause string, until time.Time) error {
 	return s.write(ctx, func(t *tx) error {
 		seat := t.seatOf(family)
@@ -97,12 +97,14 @@ func (s *Supervisor) SetHealth(ctx context.Context, family string, health Health
 			return nil // a launch that began before the fault proves nothing
 		case health == HealthLive:
 			seat.Until, seat.faults = time.Time{}, 0
-		case until.After(t.now):
-			seat.Until = until
-		case resting:
+		case resting && !until.After(seat.Until):
 			return nil // several launches met the same fault
+		case until.After(t.now) && (resting || seat.Health == HealthLive):
+			seat.Until = until
 		default:
-			seat.Until = t.now.Add(min(firstBackoff<<min(seat.faults, 10), lastBackoff))
+			if seat.Until = t.now.Add(min(firstBackoff<<min(seat.faults, 10), lastBackoff)); until.After(seat.Until) {
+				seat.Until = until
+			}
 			seat.faults++
 		}
 		seat.Health, seat.Cause = health, CleanText(cause)

@@ -52,6 +52,8 @@ type CLI struct {
 	Models []string
 	// Fix says how to log in.
 	Fix string
+	// Gateways are the variables that send the CLI's calls, and so its key, to another server.
+	Gateways []string
 
 	// keyVars are the variables that can hold a login, the preferred first.
 	keyVars []string

@@ -16,13 +16,14 @@ import (
 
 func claude() CLI {
 	return CLI{
-		Name:    "claude",
-		Program: "claude",
-		Maker:   "Anthropic",
-		Models:  []string{"sonnet", "opus"},
-		Fix:     "run `claude auth login`, or set ANTHROPIC_API_KEY and list it in the family's pass_env",
-		keyVars: []string{"CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"},
-		prepare: claudePrepare,
+		Name:     "claude",
+		Program:  "claude",
+		Maker:    "Anthropic",
+		Models:   []string{"sonnet", "opus"},
+		Fix:      "run `claude auth login`, or set ANTHROPIC_API_KEY and list it in the family's pass_env",
+		Gateways: []string{"ANTHROPIC_BASE_URL"},
+		keyVars:  []string{"CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"},
+		prepare:  claudePrepare,
 		private: func(l Launch) []string {
 			// Not the whole folder: the program or an apiKeyHelper may live in it.
 			return append(under(claudeDir(l), ".credentials.json", ".device-keys.json", "settings.json", "backups",

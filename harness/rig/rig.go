@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -29,7 +30,8 @@ func Main(m *testing.M) {
 	os.Exit(status)
 }
 
-// build makes the binary once. AINARRES_TEST_BINARY names one to use instead.
+// build makes the binary once, with the race detector if AINARRES_TEST_RACE is 1.
+// AINARRES_TEST_BINARY names one to use instead.
 var build = sync.OnceValues(func() (path string, err error) {
 	if path := os.Getenv("AINARRES_TEST_BINARY"); path != "" {
 		return path, nil
@@ -39,7 +41,9 @@ var build = sync.OnceValues(func() (path string, err error) {
 	}
 	path = filepath.Join(buildDir, "ainarres")
 	command := exec.Command("go", "build", "-o", path, "ainarres")
-	command.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if command.Env = append(os.Environ(), "CGO_ENABLED=0"); os.Getenv("AINARRES_TEST_RACE") == "1" {
+		command = exec.Command("go", "build", "-race", "-o", path, "ainarres")
+	}
 	if output, err := command.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("go build: %w\n%s", err, output)
 	}
@@ -81,6 +85,7 @@ func New(t testing.TB, config string) *Project {
 		}
 	}
 	p.Env = []string{"HOME=" + p.Home, "PATH=" + filepath.Dir(Binary(t)) + string(os.PathListSeparator) + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1", "LANG=C.UTF-8"}
+	p.failOnRace(filepath.Join(root, "race"))
 	p.Git("init", "--quiet", "--initial-branch=main")
 	p.Write("README.md", "A project.\n")
 	p.Commit("Start")
@@ -89,6 +94,19 @@ func New(t testing.TB, config string) *Project {
 		p.OK("init")
 	}
 	return p
+}
+
+// failOnRace has a race build write its reports to files, so that one counts
+// whatever the exit status, and also from a service in the background.
+func (p *Project) failOnRace(prefix string) {
+	p.Env = append(p.Env, "GORACE=atexit_sleep_ms=0 log_path='"+prefix+"'")
+	p.t.Cleanup(func() {
+		reports, _ := filepath.Glob(prefix + ".*")
+		for _, path := range reports {
+			report, _ := os.ReadFile(path)
+			p.t.Errorf("%s", report)
+		}
+	})
 }
 
 // Configure writes ainarres.toml, with $SHARED standing for Shared.
@@ -203,7 +221,7 @@ type Process struct {
 	stdout, stderr lockedBuffer
 }
 
-// Start starts ainarres. If it still runs when the test ends it is killed, and if
+// Start starts ainarres. If it still runs when the test ends it is stopped, and if
 // the test has failed by then, the supervisor's pid, state and heartbeat age are shown.
 func (p *Project) Start(args ...string) *Process {
 	p.t.Helper()
@@ -223,11 +241,22 @@ func (p *Project) Start(args ...string) *Process {
 				status, _ := p.Command("status").CombinedOutput()
 				p.t.Logf("ainarres %v (pid %d):\n%s\nstatus:\n%s", args, process.Pid, process.Output(), status)
 			}
-			_ = process.Kill() // it may have ended
-			<-process.done
+			process.end()
 		})
 	}
 	return process
+}
+
+// end lets a supervisor take its workers with it, so that none still writes in a
+// folder that the test is removing.
+func (p *Process) end() {
+	_, _ = p.Signal(syscall.SIGTERM), p.Signal(syscall.SIGCONT) // it may have ended
+	select {
+	case <-p.done:
+	case <-time.After(Patience / 4):
+		_ = p.Kill()
+		<-p.done
+	}
 }
 
 // Output is what the process has printed so far, on both streams.
