@@ -3,67 +3,78 @@ package harness
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 
-	"ainarres/harness/git"
 	"ainarres/substrate"
 )
-
-// runChecks sets up a fresh workspace at a commit and runs the commands there, in
-// order, calling passed after each. A failure is, or wraps, a *failedCommand.
-func (w *workshop) runChecks(ctx context.Context, commit string, commands []string, log *transcript, passed func(command string) error) (err error) {
-	ws, err := w.workspace(ctx, git.Checkout{Commit: commit}, log)
-	if ws != nil {
-		defer func() { err = errors.Join(err, w.pool.Put(ws)) }()
-	}
-	for _, command := range commands {
-		if err == nil {
-			err = w.command(ctx, ws.Dir, command, log)
-		}
-		if err == nil {
-			err = passed(command)
-		}
-	}
-	return err
-}
 
 // check runs the project's check and then the tasks' own on a commit, but none
 // that has already passed on the same tree. It returns the first that fails.
 func (s *supervisor) check(ctx context.Context, w *workshop, commit string, own []string, log *transcript) (*failedCommand, error) {
-	var tree string
-	var commands []string
-	for _, command := range append([]string{w.Check}, own...) {
-		if command == "" || slices.Contains(commands, command) {
-			continue
-		}
-		var err error
-		if tree == "" {
-			if tree, err = w.repo.Tree(ctx, commit); err != nil {
-				return nil, err
-			}
-		}
-		if passed, err := s.board.Passed(ctx, tree, w.Setup, command); err != nil {
-			return nil, err
-		} else if !passed {
-			commands = append(commands, command)
-		}
+	commands, err := s.unproven(ctx, w, commit, w.checks(own...))
+	if err != nil || commands == nil {
+		return nil, err
 	}
+	failed, err := s.prove(ctx, w, commit, commands, log)
+	if err == nil && failed != nil && failed.unrunnable && w.isProjects(failed) {
+		err = s.ruleOutTheMachine(ctx, w, log)
+	}
+	return failed, err
+}
+
+// isProjects tells the project's commands from a task's own check.
+func (w *workshop) isProjects(failed *failedCommand) bool {
+	return failed.setup || failed.command == w.Check
+}
+
+// unproven returns the commands that have yet to pass on a commit's tree.
+func (s *supervisor) unproven(ctx context.Context, w *workshop, commit string, commands []string) (left []string, err error) {
 	if commands == nil {
 		return nil, nil
 	}
-	err := w.runChecks(ctx, commit, commands, log, func(command string) error { return s.board.MarkPassed(ctx, tree, w.Setup, command) })
-	if failed, ok := errors.AsType[*failedCommand](err); ok {
-		return failed, nil
+	tree, err := w.repo.Tree(ctx, commit)
+	if err != nil {
+		return nil, err
 	}
-	return nil, err
+	for _, command := range commands {
+		if passed, err := s.board.Passed(ctx, tree, w.Setup, command); err != nil {
+			return nil, err
+		} else if !passed {
+			left = append(left, command)
+		}
+	}
+	return left, nil
+}
+
+// prove runs the commands on a commit, and has the board remember those that pass.
+func (s *supervisor) prove(ctx context.Context, w *workshop, commit string, commands []string, log *transcript) (*failedCommand, error) {
+	tree, err := w.repo.Tree(ctx, commit)
+	if err != nil {
+		return nil, err
+	}
+	return w.runChecks(ctx, commit, commands, log, func(command string) error { return s.board.MarkPassed(ctx, tree, w.Setup, command) })
 }
 
 // runChecker is the built-in checker's work on one claim.
 func (s *supervisor) runChecker(ctx context.Context, w *workshop, lease *substrate.Lease) error {
+	return unlessLost(s.unlessHalted(ctx, s.checkTask(ctx, w, lease), lease))
+}
+
+// unlessHalted answers a check that cannot run, or a ban of the built-in that runs it, by
+// leaving the tasks where they are with no failure counted. A notice tells of either.
+func (s *supervisor) unlessHalted(ctx context.Context, err error, leases ...*substrate.Lease) error {
+	switch {
+	case errors.Is(err, errUnrunnable):
+		return s.release(ctx, leases, errUnrunnable.Error())
+	case substrate.CodeOf(err) == substrate.CodeNotEligible:
+		return s.release(ctx, leases, leases[0].Claim.Family+" was halted")
+	}
+	return err
+}
+
+func (s *supervisor) checkTask(ctx context.Context, w *workshop, lease *substrate.Lease) error {
 	change, err := w.change(ctx, lease)
 	if errors.Is(err, errCommitGone) {
-		return unlessLost(lease.Reject(ctx, substrate.Verdict{Note: err.Error()}, substrate.BlameWork))
+		return lease.Reject(ctx, substrate.Verdict{Note: err.Error()}, substrate.BlameWork)
 	} else if err != nil {
 		return err
 	}
@@ -83,44 +94,38 @@ func (s *supervisor) runChecker(ctx context.Context, w *workshop, lease *substra
 	defer stop()
 	failed, err := s.check(ctx, w, tested.Commit, []string{lease.Task.Check}, log)
 	if err != nil {
-		return unlessLost(err)
+		return err
 	}
 	verdict := substrate.Verdict{Handoff: handoff(change)}
 	if failed == nil {
 		_, err := lease.Worker.Advance(ctx, verdict)
-		return unlessLost(err)
+		return err
 	}
-	verdict.Note = "the check " + failed.Error()
+	verdict.Note = failed.note()
 	blame, err := s.blameFor(ctx, w, failed, tested.Base, log)
 	if err != nil {
-		return unlessLost(err)
+		return err
 	}
 	if blame == substrate.BlameBranch {
 		verdict.Note = alreadyFailing + verdict.Note
 	}
-	return unlessLost(lease.Reject(ctx, verdict, blame))
+	return lease.Reject(ctx, verdict, blame)
 }
 
 const alreadyFailing = "(it fails without this change too) "
 
 // blameFor finds out whether the project's check failed before the change as well.
 func (s *supervisor) blameFor(ctx context.Context, w *workshop, failed *failedCommand, base string, log *transcript) (substrate.Blame, error) {
-	if failed.command != w.Check && failed.command != w.Setup {
+	if !w.isProjects(failed) {
 		return substrate.BlameWork, nil
 	}
 	if known := s.baseline.Load(); known != nil && known.tip == base && known.failed != nil {
 		return substrate.BlameBranch, nil
 	}
 	before, err := s.check(ctx, w, base, nil, log)
-	switch {
-	case err != nil:
-		return 0, err
-	case before == nil:
-		return substrate.BlameWork, nil
+	if err != nil || before == nil {
+		return substrate.BlameWork, err
 	}
 	s.baseline.Store(nil) // have the branch looked at again
-	if before.command == w.Setup {
-		return 0, fmt.Errorf("the set-up step %w", before)
-	}
 	return substrate.BlameBranch, nil
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -113,11 +114,10 @@ func (r *doctorReply) examineProject(ctx context.Context, site api.Site, cfg con
 		r.check("workspaces", err, "")
 		return
 	}
-	files := substrate.FilesOf(site.Board)
 	var w *workshop
 	repo, err := openRepo(ctx, site)
 	if err == nil {
-		w, err = newWorkshop(ctx, y, cfg, repo, files, map[string]*git.Pool{})
+		w, err = newWorkshop(ctx, y, cfg, repo, substrate.FilesOf(site.Board), map[string]*git.Pool{})
 	}
 	switch {
 	case err != nil:
@@ -126,19 +126,34 @@ func (r *doctorReply) examineProject(ctx context.Context, site api.Site, cfg con
 		r.note("git", gradeWarning, "this is not a git repository, so nothing can land")
 	default:
 		r.check("git", nil, "work lands on "+w.Branch)
-		b, err := w.examineBranch(ctx, files, func(string) error { return nil })
-		if err == nil && b.unrunnable() {
-			err = b.refusal()
-		} else if err == nil && b.failed != nil {
-			err = fmt.Errorf("it runs but already fails on %s: %w", w.Branch, b.failed)
-		}
-		if err = errors.Join(err, w.pool.Close()); err != nil || cfg.Check != "" {
+		if err := errors.Join(tryCheck(ctx, w, y), w.pool.Close()); err != nil || cfg.Check != "" {
 			r.check("check", err, "`"+cfg.Check+"` passes in a fresh workspace")
 		}
 	}
 	if err := y.remove(); err != nil {
 		r.check("workspaces", err, "")
 	}
+}
+
+// tryCheck runs the set-up step and the check on the branch, and remembers nothing.
+func tryCheck(ctx context.Context, w *workshop, y yard) error {
+	tip, err := w.repo.Tip(ctx, w.Branch)
+	if err != nil {
+		return err
+	}
+	log, err := newTranscript(filepath.Join(y.scratch(), "check.log"))
+	if err != nil {
+		return err
+	}
+	defer log.close()
+	failed, err := w.runChecks(ctx, tip, w.checks(), log, func(string) error { return nil })
+	switch {
+	case err != nil || failed == nil:
+		return err
+	case failed.unrunnable:
+		return failed.refusal()
+	}
+	return fmt.Errorf("it runs but already fails on %s: %w", w.Branch, failed)
 }
 
 // examineAgents asks each family's CLI what login its workers would have.

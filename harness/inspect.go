@@ -12,51 +12,15 @@ import (
 
 	"ainarres/harness/agent"
 	"ainarres/harness/config"
-	"ainarres/harness/git"
 	"ainarres/substrate"
 	"ainarres/substrate/api"
 )
 
 const (
-	maxDiff = 1 << 20
 	// transcriptPage is how much of a transcript one call reads. It holds any line.
 	transcriptPage = 2 * maxAgentLine
 	followPause    = 300 * time.Millisecond
 )
-
-type diffReply struct {
-	Diff      string `json:"diff"`
-	Truncated bool   `json:"truncated"`
-}
-
-func diffVerb() *api.Verb {
-	return api.Define(api.Verb{Name: "diff", Group: api.GroupReading, Who: substrate.Readers, Summary: "Print a task's change as a patch", Examples: []string{"ainarres diff 7"}},
-		diff, func(p *api.Printer, _ api.TaskArg, r diffReply) {
-			if p.Block("", r.Diff); r.Truncated {
-				p.Line("[cut at 1 MiB; `git diff BASE COMMIT` has it all]")
-			} else if r.Diff == "" {
-				p.Line("This task has no change.")
-			}
-		})
-}
-
-func diff(ctx context.Context, c *api.Call, a api.TaskArg) (r diffReply, err error) {
-	detail, err := c.Caller.Show(ctx, a.Task)
-	k := detail.Task
-	if err != nil || k.Commit == "" {
-		return r, err
-	}
-	if k.Base == "" || !c.Site.InGit {
-		return r, substrate.Refuse(substrate.CodeNotFound, "the commit %s has not been checked in this repository; look at it with `git show`", k.Commit)
-	}
-	repo, err := git.Open(ctx, c.Site.Root)
-	if err != nil {
-		return r, err
-	}
-	r.Diff, r.Truncated, err = repo.Diff(ctx, git.Change{Base: k.Base, Commit: k.Commit}, maxDiff)
-	r.Diff = substrate.CleanText(r.Diff)
-	return r, err
-}
 
 type transcriptArgs struct {
 	api.TaskArg

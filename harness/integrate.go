@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"ainarres/harness/config"
 	"ainarres/harness/git"
@@ -19,9 +18,6 @@ const (
 	maxStack = 64
 	// commitNote is how much of the author's note goes into the commit message.
 	commitNote = 4000
-
-	deferredPoll   = time.Second
-	maxDeferredGap = 5 * time.Minute
 )
 
 // runIntegrator is the built-in integrator's work on all that was ready to land.
@@ -42,14 +38,14 @@ func (s *supervisor) runIntegrator(ctx context.Context, w *workshop, leases []*s
 		return err
 	}
 	defer log.close()
-	return git.Land(ctx, w.repo, w.Branch, items, func(ctx context.Context, commit string, stack []git.Item) (git.CheckResult, error) {
+	err = git.Land(ctx, w.repo, w.Branch, items, func(ctx context.Context, commit string, stack []git.Item) (git.CheckResult, error) {
 		var own []string
 		for _, item := range stack {
 			own = append(own, byTask[item.Message.Task].Task.Check)
 		}
 		failed, err := s.check(ctx, w, commit, own, log)
 		if failed != nil {
-			return git.CheckResult{Output: failed.Error()}, err
+			return git.CheckResult{Output: failed.note()}, err
 		}
 		// A ban or a wipe during the check must keep the branch where it is.
 		if err == nil && len(stack) > 0 {
@@ -59,6 +55,7 @@ func (s *supervisor) runIntegrator(ctx context.Context, w *workshop, leases []*s
 	}, func(item git.Item, outcome git.Outcome) error {
 		return s.recordLanding(context.WithoutCancel(ctx), w, byTask[item.Message.Task], item.Change, outcome)
 	})
+	return s.unlessHalted(ctx, err, leases...)
 }
 
 // admit returns a task's change if it may join the stack, and else ends the claim.
@@ -116,11 +113,11 @@ func (s *supervisor) recordLanding(ctx context.Context, w *workshop, lease *subs
 		verdict.Note = outcome.Reason
 		return lease.Reject(ctx, verdict, substrate.BlameConflict)
 	case git.StatusFailed:
-		verdict.Note = "on top of " + w.Branch + ", the check " + outcome.Output
+		verdict.Note = "on top of " + w.Branch + ", " + outcome.Output
 		return lease.Reject(ctx, verdict, substrate.BlameWork)
 	case git.StatusTipFails:
 		s.baseline.Store(nil)
-		verdict.Note = alreadyFailing + "on top of " + w.Branch + ", the check " + outcome.Output
+		verdict.Note = alreadyFailing + "on top of " + w.Branch + ", " + outcome.Output
 		return lease.Reject(ctx, verdict, substrate.BlameBranch)
 	case git.StatusObstructed:
 		verdict.Note = outcome.Reason
@@ -130,33 +127,4 @@ func (s *supervisor) recordLanding(ctx context.Context, w *workshop, lease *subs
 	verdict.Handoff.Unchecked = w.Check == "" && lease.Task.Check == ""
 	_, err := lease.Worker.Advance(ctx, verdict)
 	return err
-}
-
-// retry spaces out the tries of a landing that keeps being deferred for a reason
-// that a dry run cannot see.
-type retry struct {
-	at  time.Time
-	gap time.Duration
-}
-
-// undefer sends on the landings that the owner's files no longer obstruct.
-func (s *supervisor) undefer(ctx context.Context) (freed bool, err error) {
-	if time.Since(s.deferredAt) < deferredPoll {
-		return false, nil
-	}
-	s.deferredAt = time.Now()
-	tasks, err := s.board.Deferred(ctx)
-	for _, k := range tasks {
-		last := s.retries[k.Number]
-		if time.Now().Before(last.at) {
-			continue
-		}
-		_, obstructed := errors.AsType[*git.ObstructedError](s.shop.repo.Obstacles(ctx, s.shop.Branch, git.Change{Base: k.Base, Commit: k.Commit}))
-		if !obstructed {
-			gap := min(max(2*last.gap, deferredPoll), maxDeferredGap)
-			s.retries[k.Number], freed = retry{time.Now().Add(gap), gap}, true
-			err = errors.Join(err, s.board.Undefer(ctx, k.Number))
-		}
-	}
-	return freed, err
 }

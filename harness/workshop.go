@@ -93,8 +93,8 @@ func (w *workshop) change(ctx context.Context, lease *substrate.Lease) (change g
 	} else {
 		change, err = w.repo.Adopt(ctx, w.Branch, pinName(lease), k.Commit)
 	}
-	if err == nil {
-		return change, nil
+	if err == nil || substrate.CodeOf(err) == substrate.CodeFailed { // a git that failed has not said that it is gone
+		return change, err
 	}
 	// If git still answers for the branch, the fault is the commit's.
 	if _, tipErr := w.repo.Tip(ctx, w.Branch); tipErr != nil {

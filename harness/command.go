@@ -1,0 +1,112 @@
+package harness
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"ainarres/harness/git"
+	"ainarres/substrate"
+)
+
+// setupKey carries the job's workshop and log to a pool that several workshops share.
+type setupKey struct{}
+
+func runSetup(ctx context.Context, ws *git.Workspace) error {
+	return ctx.Value(setupKey{}).(func(dir string) error)(ws.Dir)
+}
+
+// workspace checks out and sets up. If only the set-up step fails, it returns the
+// workspace as well as a *git.SetupError.
+func (w *workshop) workspace(ctx context.Context, c git.Checkout, log *transcript) (*git.Workspace, error) {
+	return w.pool.Get(context.WithValue(ctx, setupKey{}, func(dir string) error {
+		err := w.command(ctx, dir, w.Setup, log)
+		if failed, ok := errors.AsType[*failedCommand](err); ok {
+			failed.setup, failed.unrunnable = true, true
+		}
+		return err
+	}), c)
+}
+
+// failedCommand is a check or a set-up step that ran and did not pass.
+type failedCommand struct {
+	command, how, output string
+	setup                bool
+	// unrunnable means that the check gave no answer: the shell could not start it,
+	// it never ended, or the set-up step failed before it.
+	unrunnable bool
+}
+
+func (f *failedCommand) kind() string {
+	if f.setup {
+		return "the set-up step"
+	}
+	return "the check"
+}
+
+// note is the failure as a task's history tells it.
+func (f *failedCommand) note() string { return f.kind() + " " + f.Error() }
+
+func (f *failedCommand) Error() string {
+	return fmt.Sprintf("`%.200s` %s\n%s", f.command, f.how, f.output)
+}
+
+// refusal is for a command that is unrunnable on the branch itself.
+func (f *failedCommand) refusal() error {
+	return substrate.Refuse(substrate.CodeInvalid, "%s cannot run in a fresh workspace, so nothing is launched; install or commit what it needs, or fix check, setup or writable in ainarres.toml: %v", f.kind(), f)
+}
+
+// The shell's statuses for a program that it cannot run or cannot find.
+const (
+	exitNotExecutable = 126
+	exitNotFound      = 127
+)
+
+// command runs a check or the set-up step, confined and within the timeout.
+func (w *workshop) command(ctx context.Context, dir, command string, log *transcript) error {
+	log.begin("$ " + command)
+	limited, cancel := withWakingTimeout(ctx, w.Timeout)
+	defer cancel()
+	exit, err := w.box.shell(limited, dir, command, log)
+	switch {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case err != nil && limited.Err() != nil:
+		return &failedCommand{command: command, how: "did not end within the timeout of " + w.Timeout.String(), output: log.tail(), unrunnable: true}
+	case err != nil || exit.Success():
+		return err
+	}
+	return &failedCommand{command: command, how: "failed (" + exit.String() + ")", output: log.tail(), unrunnable: exit.Code == exitNotExecutable || exit.Code == exitNotFound}
+}
+
+// checks lists the project's check and then the tasks' own, each once.
+func (w *workshop) checks(own ...string) (commands []string) {
+	for _, command := range append([]string{w.Check}, own...) {
+		if command != "" && !slices.Contains(commands, command) {
+			commands = append(commands, command)
+		}
+	}
+	return commands
+}
+
+// runChecks sets up a fresh workspace at a commit and runs the commands there, in
+// order, calling passed after each. It returns the first that fails.
+func (w *workshop) runChecks(ctx context.Context, commit string, commands []string, log *transcript, passed func(command string) error) (failed *failedCommand, err error) {
+	ws, err := w.workspace(ctx, git.Checkout{Commit: commit}, log)
+	if ws != nil {
+		defer func() { err = errors.Join(err, w.pool.Put(ws)) }()
+	}
+	for _, command := range commands {
+		if err == nil {
+			err = w.command(ctx, ws.Dir, command, log)
+		}
+		if err == nil {
+			err = passed(command)
+		}
+	}
+	if failed, ok := errors.AsType[*failedCommand](err); ok {
+		return failed, nil
+	}
+	return nil, err
+}
