@@ -10,18 +10,22 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+	"time"
 )
 
-// advanceScript moves $ref from $from to $to, and with it the checkouts given
-// as arguments. A prepared transaction holds the ref's lock while the files
+// advanceScript moves $ref from $from to $to, and with it the checkouts given as
+// arguments, each with its index note. A prepared transaction holds the ref's lock while the files
 // change, so nobody can commit in between; it aborts unless told to commit.
 // Descriptors 3 and 4 are the ends of a pipe that brings back git's answers.
 const advanceScript = `
 forward() {
-	for dir do
-		[ "$(own -C "$dir" symbolic-ref -q HEAD)" = "$ref" ] || return
-		own -C "$dir" update-index -q --ignore-submodules --refresh
-		own -C "$dir" -c core.fsync=index read-tree -m -u "$from" "$to" || return
+	while [ $# -gt 0 ]; do
+		[ "$(own -C "$1" symbolic-ref -q HEAD)" = "$ref" ] && echo >"$2" || return
+		own -C "$1" update-index -q --ignore-submodules --refresh || [ $? -le 128 ] || return
+		own -C "$1" -c core.fsync=index read-tree -m -u "$from" "$to"
+		status=$?
+		[ $status -le 128 ] && true >"$2" && [ $status = 0 ] || return
+		shift 2
 	done
 }
 {
@@ -79,25 +83,32 @@ func (r *Repo) expectTip(ctx context.Context, branch, commit string) error {
 
 func (r *Repo) carryOut(ctx context.Context, j journal, plan intent) error {
 	complaint, runErr := r.runDetached(ctx, j, plan)
-	tip, err := r.Tip(ctx, plan.Branch)
+	if tip, _ := r.Tip(ctx, plan.Branch); tip == plan.To && runErr == nil {
+		return r.repair(ctx, j) // git may have been killed with HEAD still locked
+	}
+	// If a part of the script was killed, the rest may still be at work. Taking the
+	// journal afresh waits for it, and then repairs.
+	_ = j.file.Close()
+	patience, cancel := context.WithTimeout(ctx, 10*time.Minute)
+	defer cancel()
+	j, err := r.openJournal(patience)
 	if err != nil {
 		return errors.Join(runErr, err)
 	}
-	moved := tip == plan.To
-	if !moved && tip != plan.From {
-		// Someone may have committed on top of the landing already.
-		_, err := r.git(ctx, "merge-base", "--is-ancestor", plan.To, tip)
-		moved = err == nil
+	j.close()
+	tip, err := r.Tip(ctx, plan.Branch)
+	if err != nil {
+		return err
 	}
-	if moved {
-		return errors.Join(r.flushRef(branchPrefix+plan.Branch), j.clear())
-	}
-	if err := errors.Join(r.repair(ctx, j), runErr); err != nil {
+	// Someone may have committed on top of the landing already.
+	if _, err := r.git(ctx, "merge-base", "--is-ancestor", plan.To, tip); !saidNo(err) {
 		return err
 	}
 	switch {
 	case tip != plan.From:
 		return ErrMoved
+	case runErr != nil:
+		return runErr
 	case len(plan.Checkouts) > 0:
 		return &ObstructedError{Checkout: plan.Checkouts[0].Dir, Reason: "git refused: " + oneLine(complaint)}
 	}
@@ -124,7 +135,7 @@ func (r *Repo) runDetached(ctx context.Context, j journal, plan intent) (complai
 
 	cmd := exec.CommandContext(ctx, "sh", "-c", ownGit()+advanceScript, "sh")
 	for _, c := range plan.Checkouts {
-		cmd.Args = append(cmd.Args, c.Dir)
+		cmd.Args = append(cmd.Args, c.Dir, c.indexNote())
 	}
 	cmd.Dir, cmd.Stderr = r.Top, log
 	cmd.Env = environment("ref="+branchPrefix+plan.Branch, "from="+plan.From, "to="+plan.To)

@@ -28,6 +28,8 @@ type command struct {
 	dir   string
 	env   []string
 	stdin io.Reader
+	// holds is a locked file that git keeps open, should it outlive this process.
+	holds *os.File
 }
 
 // safeOptions precede every git subcommand. They turn off whatever would run
@@ -61,6 +63,9 @@ func environment(extra ...string) []string {
 func (c command) prepare(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "git", append(safeOptions(), args...)...)
 	cmd.Dir, cmd.Env, cmd.Stdin = c.dir, environment(c.env...), c.stdin
+	if c.holds != nil {
+		cmd.ExtraFiles = []*os.File{c.holds}
+	}
 	// Its own group keeps a Ctrl-C meant for the supervisor away from git.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }

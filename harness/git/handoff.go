@@ -27,6 +27,8 @@ const MaxHandOff = 1 << 30
 // maxListing bounds a list of names that is read from a worker's folder.
 const maxListing = 16 << 20
 
+const saveTries = 3
+
 //go:embed handoff.sh
 var handOffScript string
 
@@ -41,8 +43,14 @@ func (ws *Workspace) HandOff(ctx context.Context, confined Confined, name string
 // Save is HandOff for unfinished work: it accepts conflict markers and a stopped
 // rebase, and leaves out work inside submodules. Apply and Land refuse a Change
 // saved with markers, and a workspace that reapplies it names them in Conflicts.
-func (ws *Workspace) Save(ctx context.Context, confined Confined, name string) (Change, error) {
-	return ws.handOff(ctx, confined, name, true)
+func (ws *Workspace) Save(ctx context.Context, confined Confined, name string) (change Change, err error) {
+	// No worker is left to try again if a git of ours is killed.
+	for range saveTries {
+		if change, err = ws.handOff(ctx, confined, name, true); substrate.CodeOf(err) != substrate.CodeFailed {
+			break
+		}
+	}
+	return change, err
 }
 
 // parcel is what the confined step says. None of it is trusted.

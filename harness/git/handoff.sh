@@ -7,7 +7,8 @@ unset GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_COMMON_DIR GIT_OBJECT_DIRECTORY G
 out=$1 start=$2
 shift 2
 ours() { git --git-dir="$out" --work-tree=. "$@"; }
-theirs() { git --git-dir=.git --work-tree=. -c core.quotePath=true -c core.fsmonitor=false "$@" 2>/dev/null || :; }
+# The worker's .git may be broken, but a git that was killed has not given its answer.
+theirs() { git --git-dir=.git --work-tree=. -c core.quotePath=true -c core.fsmonitor=false "$@" 2>/dev/null || [ $? -le 129 ]; }
 
 # Git would record a nested repository as a link to a commit that nobody has.
 # With any index entry below it, it is an ordinary folder; `add` drops the entry.

@@ -39,8 +39,7 @@ func (r *Repo) Pin(ctx context.Context, name, commit string) error {
 }
 
 func (r *Repo) setRef(ctx context.Context, ref, id string) error {
-	_, err := r.git(ctx, "update-ref", ref, id)
-	return err
+	return r.updateRefs(ctx, "", ref, id)
 }
 
 // Unpin drops pins. A name that is not pinned is no error.
@@ -61,8 +60,24 @@ func (r *Repo) deleteRefs(ctx context.Context, prefix string, names ...string) e
 	for _, name := range sortedSet(append([]string(nil), names...)) {
 		fmt.Fprintf(&orders, "delete %s%s\n", prefix, name)
 	}
-	_, err := command{dir: r.Top, stdin: strings.NewReader(orders.String())}.run(ctx, "update-ref", "--stdin")
-	return err
+	return r.updateRefs(ctx, orders.String(), "--stdin")
+}
+
+// Saved returns what a hand-off pinned as name, or the zero Change.
+func (r *Repo) Saved(ctx context.Context, name string) (Change, error) {
+	out, err := r.git(ctx, "for-each-ref", "--format=%(objectname) %(parent)", RefPrefix+name)
+	commit, base, _ := strings.Cut(out, " ")
+	return Change{Base: base, Commit: commit}, err
+}
+
+// DropHeld frees what any pool holds. It is for a repository that was moved or
+// copied, whose pools have other names now.
+func (r *Repo) DropHeld(ctx context.Context) error {
+	refs, err := r.git(ctx, "for-each-ref", "--format=%(refname)", heldPrefix)
+	if err != nil {
+		return err
+	}
+	return r.deleteRefs(ctx, "", strings.Fields(refs)...)
 }
 
 // Pinned maps each pinned name to its commit.

@@ -24,7 +24,7 @@ type intent struct {
 type checkoutPaths struct{ Dir, GitDir string }
 
 // journal is a locked file that holds an intent, or nothing between landings.
-type journal struct{ file *os.File }
+type journal struct{ lockedFile }
 
 const journalName = "ainarres-landing"
 
@@ -37,40 +37,24 @@ func (r *Repo) Recover(ctx context.Context) error {
 		return err
 	}
 	defer journal.close()
-	return filepath.WalkDir(filepath.Join(r.CommonDir, RefPrefix), func(file string, _ fs.DirEntry, err error) error {
-		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
-			return nil
-		} else if err != nil || !strings.HasSuffix(file, ".lock") || !isStale(ctx, file) {
-			return err
-		}
-		return ignoreMissing(os.Remove(file))
-	})
+	if err := r.unlockOwnRefs(ctx); err != nil {
+		return err
+	}
+	return r.deleteRefs(ctx, heldPrefix, stackName) // which also frees what a killed deletion had locked
 }
 
 // openJournal waits for the journal's lock and repairs what its last holder left.
 func (r *Repo) openJournal(ctx context.Context) (journal, error) {
-	file, err := os.OpenFile(filepath.Join(r.CommonDir, journalName), os.O_RDWR|os.O_CREATE, 0o666)
-	if err != nil {
-		return journal{}, err
-	}
-	j := journal{file}
-	for {
-		err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-		if !errors.Is(err, syscall.EWOULDBLOCK) {
-			break
-		}
-		if err = pause(ctx, 5*time.Millisecond); err != nil {
-			break
-		}
-	}
+	file, err := lockFile(ctx, filepath.Join(r.CommonDir, journalName))
 	if err == nil {
-		err = r.repair(ctx, j)
+		if err = r.repair(ctx, journal{file}); err != nil {
+			file.close()
+		}
 	}
 	if err != nil {
-		_ = file.Close()
 		return journal{}, fmt.Errorf("finish the last landing: %w", err)
 	}
-	return j, nil
+	return journal{file}, nil
 }
 
 func (j journal) record(plan intent) error {
@@ -83,13 +67,6 @@ func (j journal) record(plan intent) error {
 }
 
 func (j journal) clear() error { return j.file.Truncate(0) }
-
-// close unlocks explicitly, since a daemon started by a filter could hold the
-// descriptor that the landing inherited.
-func (j journal) close() {
-	_ = syscall.Flock(int(j.file.Fd()), syscall.LOCK_UN)
-	_ = j.file.Close()
-}
 
 // repair undoes what the journal's landing did, unless it moved the branch,
 // which is its last step.
@@ -106,6 +83,8 @@ func (r *Repo) repair(ctx context.Context, j journal) error {
 	if json.Unmarshal(text, &plan) != nil {
 		return j.clear() // The record was cut short, so nothing had begun.
 	}
+	// A copy of the repository must not repair the original's checkout.
+	plan.Checkouts = slices.DeleteFunc(plan.Checkouts, func(c checkoutPaths) bool { return !within(c.GitDir, r.CommonDir) || !exists(c.GitDir) })
 	if err := r.unlock(ctx, plan, info.ModTime()); err != nil {
 		return err
 	}
@@ -114,9 +93,8 @@ func (r *Repo) repair(ctx context.Context, j journal) error {
 		return err
 	}
 	for _, c := range plan.Checkouts {
-		// A copy of the repository must not repair the original's checkout.
-		if tip == plan.From && within(c.GitDir, r.CommonDir) && exists(c.Dir) {
-			if err := r.rollBack(ctx, c.Dir, plan, info.ModTime()); err != nil {
+		if tip == plan.From && exists(c.Dir) {
+			if err := r.rollBack(ctx, c, plan, info.ModTime()); err != nil {
 				return err
 			}
 		}
@@ -124,49 +102,35 @@ func (r *Repo) repair(ctx context.Context, j journal) error {
 	return errors.Join(r.flushRef(branchPrefix+plan.Branch), j.clear())
 }
 
-// unlock removes the locks of a killed landing. The branch's lock is taken
-// before the index's and names the new commit, so it shows whose they are.
+// unlock removes the locks of a killed landing. The branch's names the new commit.
 func (r *Repo) unlock(ctx context.Context, plan intent, began time.Time) error {
-	ours := func(lock string) bool {
-		// A lock from before the landing or long after it is somebody else's.
-		info, err := os.Lstat(lock)
-		return err == nil && within(lock, r.CommonDir) && !info.ModTime().Before(began) &&
-			info.ModTime().Sub(began) < time.Minute && isStale(ctx, lock)
+	var locks []string
+	for _, c := range plan.Checkouts {
+		note, err := lockFile(ctx, c.indexNote())
+		if err != nil {
+			return err
+		}
+		err = note.settle(ctx, c.unlockIndex)
+		if note.close(); err != nil {
+			return err
+		}
+		locks = append(locks, filepath.Join(c.GitDir, "HEAD.lock"))
 	}
 	refLock := filepath.Join(r.CommonDir, branchPrefix+plan.Branch+".lock")
-	target, err := os.ReadFile(refLock)
-	killed := err == nil && strings.HasPrefix(plan.To+"\n", string(target)) && ours(refLock)
-	var errs []error
-	for _, c := range plan.Checkouts {
-		// HEAD's lock outlives the branch's by an instant.
-		if lock := filepath.Join(c.GitDir, "HEAD.lock"); ours(lock) {
-			errs = append(errs, os.Remove(lock))
-		}
-		if lock := filepath.Join(c.GitDir, "index.lock"); killed && ours(lock) {
-			errs = append(errs, os.Remove(lock))
-		}
+	if target, err := os.ReadFile(refLock); err == nil && strings.HasPrefix(plan.To+"\n", string(target)) {
+		locks = append(locks, refLock)
 	}
-	if killed && ctx.Err() == nil {
-		errs = append(errs, os.Remove(refLock))
-	}
-	return errors.Join(append(errs, ctx.Err())...)
+	return removeLocks(ctx, began, locks...)
 }
 
-// isStale gives a living holder a second from the lock's last change.
-func isStale(ctx context.Context, lock string) bool {
-	before, err := os.Lstat(lock)
-	if err != nil || pause(ctx, min(time.Second, time.Second-time.Since(before.ModTime()))) != nil {
-		return false
-	}
-	after, err := os.Lstat(lock)
-	return err == nil && after.ModTime().Equal(before.ModTime())
-}
-
-// rollBack restores the paths that an unfinished landing wrote in dir.
-func (r *Repo) rollBack(ctx context.Context, dir string, plan intent, began time.Time) error {
+// rollBack restores the paths that an unfinished landing wrote in a checkout.
+func (r *Repo) rollBack(ctx context.Context, checkout checkoutPaths, plan intent, began time.Time) error {
+	dir := checkout.Dir
 	c := command{dir: dir, env: []string{"GIT_LITERAL_PATHSPECS=1"}}
-	if head, _ := c.run(ctx, "symbolic-ref", "--quiet", "HEAD"); head != branchPrefix+plan.Branch {
-		return ctx.Err()
+	if head, err := c.run(ctx, "symbolic-ref", "--quiet", "HEAD"); saidNo(err) {
+		return nil
+	} else if head != branchPrefix+plan.Branch {
+		return err
 	}
 	edits, err := r.halfLanded(ctx, dir, plan, began)
 	if err != nil || len(edits) == 0 {
@@ -184,7 +148,7 @@ func (r *Repo) rollBack(ctx context.Context, dir string, plan intent, began time
 		}
 	}
 	c.stdin = strings.NewReader(joinRecords(all))
-	if _, err := c.run(ctx, "reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", plan.From); err != nil {
+	if err := noted(ctx, checkout.indexNote(), checkout.unlockIndex, c, "reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", plan.From); err != nil {
 		return err
 	}
 	// Removing the files first spares --force, which would also delete folders.
@@ -192,8 +156,7 @@ func (r *Repo) rollBack(ctx context.Context, dir string, plan intent, began time
 		_ = os.Remove(filepath.Join(dir, file))
 	}
 	c.stdin = strings.NewReader(joinRecords(restore))
-	_, err = c.run(ctx, "checkout-index", "--index", "-z", "--stdin")
-	return err
+	return noted(ctx, checkout.indexNote(), checkout.unlockIndex, c, "checkout-index", "--index", "-z", "--stdin")
 }
 
 // halfLanded lists the landing's paths that are missing, or that were written

@@ -17,6 +17,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"ainarres/substrate"
 )
@@ -32,6 +33,7 @@ type Repo struct {
 	gitDir   string // the .git folder of this worktree alone
 	format   string // sha1 or sha256
 	settings map[string]string
+	refs     sync.Mutex // orders updates of our refs
 }
 
 // Open finds the repository that contains dir, and reads its settings once.
@@ -97,9 +99,13 @@ func (r *Repo) Tip(ctx context.Context, branch string) (string, error) {
 		"there is no local branch %q; create it, or change `branch` in ainarres.toml", branch)
 }
 
-// Tree returns the name of a commit's tree.
+// Tree returns the name of a commit's tree. It refuses only a commit that is not there.
 func (r *Repo) Tree(ctx context.Context, commit string) (string, error) {
-	return r.git(ctx, "rev-parse", "--verify", "--end-of-options", commit+"^{tree}")
+	tree, err := r.git(ctx, "rev-parse", "--verify", "--quiet", "--end-of-options", commit+"^{tree}")
+	if saidNo(err) {
+		return "", substrate.Refuse(substrate.CodeNotFound, "%s has no commit %s; fetch it there", r.Top, commit)
+	}
+	return tree, err
 }
 
 // Preflight says why work on branch cannot start: git is too old, the branch

@@ -16,7 +16,8 @@ func record(dir string, m mark) (forget func(), err error) {
 	if dir == "" {
 		return func() {}, nil
 	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	// Not its parents, which would bring back the path of a repository that has moved.
+	if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, err
 	}
 	lock := flock.New(filepath.Join(dir, m.String()))
