@@ -67,9 +67,7 @@ func redactWords(text, prefix []byte) []byte {
 		for at = start + len(prefix); at < len(text) && inKey(text[at]); {
 			at++
 		}
-		// In an agent's JSON stream a line of output begins after a literal \n.
-		begins := start == 0 || !inKey(text[start-1]) || start > 1 && text[start-2] == '\\'
-		if begins && at-start >= minKeyRun {
+		if at-start >= minKeyRun && endsWord(text[:start]) {
 			clean, copied = append(append(clean, text[copied:start]...), redacted...), at
 		}
 	}
@@ -77,6 +75,14 @@ func redactWords(text, prefix []byte) []byte {
 		return text
 	}
 	return append(clean, text[copied:]...)
+}
+
+// endsWord reports whether a new word can follow the text. One can after an escape
+// in JSON, such as \n, and after a terminal's colour code.
+func endsWord(text []byte) bool {
+	last := len(text) - 1
+	return last < 0 || !inKey(text[last]) || bytes.HasSuffix(text[:last], []byte(`\`)) ||
+		text[last] == 'm' && bytes.HasSuffix(bytes.TrimRight(text[:last], "0123456789;"), []byte("["))
 }
 
 func inKey(c byte) bool {

@@ -1,0 +1,151 @@
+package e2e
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os/exec"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/matryer/is"
+	"github.com/pelletier/go-toml/v2"
+
+	"ainarres/harness/agent"
+	"ainarres/harness/agent/agenttest"
+	"ainarres/harness/rig"
+	"ainarres/substrate"
+)
+
+// realImplementer declares a family of a real CLI that talks to the mock.
+func realImplementer(t *testing.T, cli string, mock agenttest.Mock) string {
+	t.Helper()
+	f := mock.Family(cli)
+	type family struct {
+		Name    string            `toml:"name"`
+		Harness string            `toml:"harness"`
+		Model   string            `toml:"model"`
+		Roles   []string          `toml:"roles"`
+		Args    []string          `toml:"args,omitempty"`
+		Env     map[string]string `toml:"env,inline"`
+	}
+	text, err := toml.Marshal(map[string][]family{"family": {{cli + "+mock", cli, f.Model, []string{"implementer"}, f.Args, f.Env}}})
+	is.New(t).NoErr(err)
+	return string(text)
+}
+
+func forEachRealAgent(t *testing.T, test func(t *testing.T, cli string)) {
+	agenttest.Require(t)
+	t.Parallel()
+	for _, cli := range agent.All() {
+		t.Run(cli.Name, func(t *testing.T) {
+			t.Parallel()
+			test(t, cli.Name)
+		})
+	}
+}
+
+func TestRealAgentLandsATaskWithItsUsageBooked(t *testing.T) {
+	forEachRealAgent(t, func(t *testing.T, cli string) {
+		is := is.New(t)
+		// The write to the home folder shows that the agent's shell is confined.
+		mock := agenttest.Start(t, agenttest.OK, `touch "$HOME/escaped" || echo confined >agent.txt; ainarres advance`)
+		p := rig.New(t, "check = 'test -e README.md'\n"+realImplementer(t, cli, mock)+approver)
+		p.OK("add", "Write a file")
+		p.OK("run")
+		is.Equal(p.Git("ls-tree", "--name-only", "main"), "README.md\nagent.txt")
+		is.Equal(p.Report().Launches, int64(2))
+		sameSpend(t, p.Show(1).Claims[0].Spend, agenttest.Expected(t)[cli][agenttest.OK].Usage())
+	})
+}
+
+func TestRealAgentsBackendFaultEndsInANoticeAndUsesNoAttempt(t *testing.T) {
+	for mode, want := range map[agenttest.Mode]substrate.Notice{
+		agenttest.ModelRetired: {Kind: substrate.NoticeBackendDown, Text: "is retired or unknown"},
+		agenttest.BadKey:       {Kind: substrate.NoticeBackendDown, Text: "login was refused"},
+		agenttest.RateLimited:  {Kind: substrate.NoticeQuota, Text: "rate limited"},
+	} {
+		t.Run(string(mode), func(t *testing.T) {
+			forEachRealAgent(t, func(t *testing.T, cli string) {
+				is := is.New(t)
+				p := rig.New(t, realImplementer(t, cli, agenttest.Start(t, mode, "true"))+approver)
+				p.OK("add", "Write a file")
+				before := p.Show(1).Task
+				p.Start("serve")
+				// A short rest that the server asks for is followed by one more launch.
+				p.Until("the family is out for longer than a moment", func() bool {
+					s := p.Status()
+					return s.Supervisor.State == substrate.Stalled && s.Families[0].Until.Sub(s.At).Seconds() > 20
+				})
+				mustSay(t, soleNotice(t, p, want.Kind).Text, want.Text)
+				after := p.Show(1).Task
+				is.Equal([]any{after.State, after.Stage, after.Commit}, []any{before.State, before.Stage, ""})
+				is.True(p.Report().Launches <= 2)
+				nobodyIsBlamed(t, p)
+			})
+		})
+	}
+}
+
+func TestRealAgentAloneLandsAChangeFromAnEmptyHomeWithNoFileEdited(t *testing.T) {
+	forEachRealAgent(t, func(t *testing.T, cli string) {
+		mock := agenttest.Start(t, agenttest.OK, `echo "$AINARRES_ROLE" >agent.txt; ainarres advance`)
+		p := rig.New(t, "")
+		ownPath(t, p, cli)
+		p.Env = append(p.Env, map[string][]string{
+			"claude":   {"ANTHROPIC_API_KEY=dummy-key", "ANTHROPIC_BASE_URL=" + mock.URL},
+			"codex":    {"OPENAI_API_KEY=dummy-key", "OPENAI_BASE_URL=" + mock.URL + "/v1"},
+			"gemini":   {"GEMINI_API_KEY=dummy-key", "GOOGLE_GEMINI_BASE_URL=" + mock.URL},
+			"opencode": {"ANTHROPIC_API_KEY=dummy-key", "ANTHROPIC_BASE_URL=" + mock.URL + "/v1"},
+		}[cli]...)
+		p.OK("init")
+		p.OK("add", "Write a file")
+		p.OK("run")
+		is.New(t).Equal(p.Git("show", "main:agent.txt"), "implementer")
+		is.New(t).Equal(p.Report().Launches, int64(2))
+	})
+}
+
+func TestRealAgentAddsATaskThroughMCPAsTheOperator(t *testing.T) {
+	agenttest.Require(t)
+	t.Parallel()
+	is := is.New(t)
+	p := rig.New(t, writer+approver)
+	mock := agenttest.Start(t, agenttest.OK, `mcp__ainarres__add {"title":"Asked for over MCP"}`)
+	target, err := url.Parse(mock.URL)
+	is.NoErr(err)
+	var offered sync.Map
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		var request struct{ Tools []struct{ Name string } }
+		_ = json.Unmarshal(body, &request) // some requests have no body
+		for _, tool := range request.Tools {
+			offered.Store(tool.Name, true)
+		}
+		r.Body = io.NopCloser(strings.NewReader(string(body)))
+		httputil.NewSingleHostReverseProxy(target).ServeHTTP(w, r)
+	}))
+	defer proxy.Close()
+
+	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
+	defer cancel()
+	claude := exec.CommandContext(ctx, "claude", "--print", "Add a task.", "--allowedTools", "mcp__ainarres__add",
+		"--mcp-config", fmt.Sprintf(`{"mcpServers":{"ainarres":{"command":%q,"args":["mcp"]}}}`, rig.Binary(t)))
+	claude.Dir, claude.Env = p.Dir, append(p.Env, "ANTHROPIC_API_KEY=dummy-key", "ANTHROPIC_BASE_URL="+proxy.URL, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1")
+	if output, err := claude.CombinedOutput(); err != nil {
+		t.Fatalf("claude: %v\n%s", err, output)
+	}
+	for verb, want := range map[string]bool{"add": true, "status": true, "ban": false, "token": false} {
+		_, got := offered.Load("mcp__ainarres__" + verb)
+		is.Equal(fmt.Sprint(verb, got), fmt.Sprint(verb, want))
+	}
+	task := p.Show(1).Task
+	is.Equal(task.Title, "Asked for over MCP")
+	is.Equal(task.History[0].Family, substrate.FamilyOperator)
+}
