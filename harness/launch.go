@@ -194,10 +194,8 @@ func (l *launch) conclude(ctx context.Context, end ending) (unsaved bool, err er
 	reason := l.log.clean(end.reason)
 	saved, saveErr := l.handOff(ctx, false)
 	if saveErr != nil {
-		// Whether the disk or the worker is the cause, another launch would meet it again.
-		l.unsaved.Store(true)
-		note := fmt.Sprintf("%v. It is kept in %s; the next start tries to save it as %s%s%s", saveErr, l.ws.Dir, git.RefPrefix, pinName(l.lease), rescued)
-		return true, errors.Join(err, saveErr, unlessLost(l.lease.Hold(ctx, substrate.Verdict{Note: l.log.clean(note)}, substrate.CauseQuestion)))
+		l.stranded.add(l.ws, l.shop.pool) // the claim's release deals with it
+		return true, errors.Join(err, errors.New(l.log.clean(saveErr.Error())))
 	}
 	if saved != nil && saved.Commit != "" {
 		reason += "; its work is saved as " + git.RefPrefix + pinName(l.lease)

@@ -31,92 +31,110 @@ func (s *supervisor) recover(ctx context.Context) error {
 			return err
 		}
 	}
-	leftovers, pools, err := s.leftovers()
-	if err != nil {
+	if err := s.findLeftovers(); err != nil {
 		return err
 	}
 	// The pins come first, so that work is safe even if its claim is gone.
-	saved, unsaved := map[string]git.Change{}, map[*git.Workspace]bool{}
-	for _, ws := range leftovers {
-		if ws.Label == "" {
-			continue
-		}
-		change, err := ws.Save(ctx, s.shop.box.gitIn(ws), ws.Label+rescued)
-		if err != nil {
-			unsaved[ws] = true
-			s.unsaved.Store(true)
-			s.progress.say("The unfinished work in %s could not be saved, and stays there: %v", ws.Dir, err)
-		} else {
-			saved[ws.Label] = change
+	for _, w := range s.stranded.all() {
+		if err := s.rescue(ctx, w); err != nil {
+			s.progress.say("%v", err)
 		}
 	}
-	if err := s.releaseOrphans(ctx, saved, "the supervisor died while it was being worked on"); err != nil {
+	if err := s.releaseOrphans(ctx, "the supervisor died while it was being worked on"); err != nil {
 		return err
 	}
-	for i, ws := range leftovers {
-		if !unsaved[ws] {
-			err = errors.Join(err, pools[i].Put(ws))
-		}
-	}
-	return errors.Join(err, removeTree(s.yard.scratch()), os.Mkdir(s.yard.scratch(), 0o700), s.tidy(ctx))
+	return errors.Join(removeTree(s.yard.scratch()), os.Mkdir(s.yard.scratch(), 0o700), s.tidy(ctx))
 }
 
-// rescued ends the name of work that was saved after a crash.
-const rescued = "-rescued"
+// followMove deals with a board that was somewhere else at its last start. One
+// that moved takes its workspaces along. A copy must leave the original's alone,
+// and its processes too.
+func (s *supervisor) followMove(ctx context.Context, repo *git.Repo) error {
+	memo := filepath.Join(s.files.Run, "home")
+	was, _ := os.ReadFile(memo) // there is none at the first start
+	if string(was) == s.files.Board {
+		return nil
+	}
+	var err error
+	if _, gone := os.Stat(string(was)); gone == nil {
+		err = os.RemoveAll(processRecords(s.files))
+	} else if old, unknown := boardYard(substrate.FilesOf(string(was))); len(was) > 0 && unknown == nil {
+		_ = os.Rename(string(old), string(s.yard)) // an orderly stop leaves none
+	}
+	if err == nil && len(was) > 0 && repo != nil {
+		err = repo.DropHeld(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	return writeFile(memo, []byte(s.files.Board))
+}
 
-// leftovers returns the workspaces of every earlier pool, each with its pool.
-func (s *supervisor) leftovers() (workspaces []*git.Workspace, pools []*git.Pool, err error) {
-	entries, _ := os.ReadDir(s.yard.pools()) // there is none outside git
+// findLeftovers strands the workspaces of every earlier pool that may hold work,
+// and removes the others.
+func (s *supervisor) findLeftovers() (err error) {
+	if s.shop.repo == nil {
+		return nil
+	}
+	entries, err := os.ReadDir(s.yard.pools())
+	if err != nil {
+		return err
+	}
 	for _, entry := range entries {
 		root := filepath.Join(s.yard.pools(), entry.Name())
 		pool := s.pools[root]
-		if pool == nil && s.shop.repo != nil {
+		if pool == nil {
 			if pool, err = git.NewPool(s.shop.repo, git.PoolConfig{Root: root}); err != nil {
-				return nil, nil, err
+				return err
 			}
 			s.retired = append(s.retired, pool)
 		}
-		if pool == nil {
-			continue
-		}
 		found, err := pool.Leftovers()
-		if err != nil {
-			return nil, nil, err
+		for _, ws := range found {
+			if ws.Label == "" {
+				err = errors.Join(err, pool.Put(ws))
+			} else {
+				s.stranded.add(ws, pool)
+			}
 		}
-		workspaces, pools = append(workspaces, found...), append(pools, slices.Repeat([]*git.Pool{pool}, len(found))...)
+		if err != nil {
+			return err
+		}
 	}
-	return workspaces, pools, nil
+	return nil
 }
 
 // releaseOrphans ends every supervised claim. No job may be running.
-func (s *supervisor) releaseOrphans(ctx context.Context, saved map[string]git.Change, reason string) error {
+func (s *supervisor) releaseOrphans(ctx context.Context, reason string) error {
 	orphans, err := s.board.Orphans(ctx)
 	for _, lease := range orphans {
 		err = errors.Join(err, s.bookTranscript(ctx, lease))
-		if change, ok := saved[pinName(lease)]; ok && !change.IsZero() {
-			err = errors.Join(err, lease.Interrupt(ctx, reason+"; its work is saved as "+git.RefPrefix+pinName(lease)+rescued, handoff(change)))
-		} else {
-			err = errors.Join(err, s.release(ctx, []*substrate.Lease{lease}, reason))
-		}
+	}
+	return errors.Join(err, s.release(ctx, orphans, reason))
+}
+
+// release ends the claims that are still open, with no failure counted.
+func (s *supervisor) release(ctx context.Context, leases []*substrate.Lease, reason string) (err error) {
+	for _, lease := range leases {
+		err = errors.Join(err, unlessLost(s.releaseOne(ctx, lease, reason)))
 	}
 	return err
 }
 
-// release ends the claims that are still open, with no failure counted. A landing
-// that reached the branch is recorded as done instead.
-func (s *supervisor) release(ctx context.Context, leases []*substrate.Lease, reason string) (err error) {
-	w := s.latest.Load()
-	for _, lease := range leases {
-		if k := lease.Task; lease.Claim.Family == substrate.FamilyIntegrator && k.Base != "" && w.repo != nil {
-			// If git cannot say, the integrator asks again before it lands anything.
-			landed, _ := w.repo.Landed(ctx, w.Branch, []string{k.ID}, k.Base)
-			if change, ok := landed[k.ID]; ok && s.recordLanding(ctx, w, lease, change, git.Outcome{Status: git.StatusLanded, Landed: change}) == nil {
-				continue
-			}
+// releaseOne first looks in git for what the claim achieved and the board missed.
+func (s *supervisor) releaseOne(ctx context.Context, lease *substrate.Lease, reason string) error {
+	switch w, k := s.latest.Load(), lease.Task; {
+	case w.repo == nil:
+	case lease.Stage.Edits:
+		return s.releaseWork(ctx, w.repo, lease, reason)
+	case lease.Claim.Family == substrate.FamilyIntegrator && k.Base != "":
+		// If git cannot say, the integrator asks again before it lands anything.
+		landed, _ := w.repo.Landed(ctx, w.Branch, []string{k.ID}, k.Base)
+		if change, ok := landed[k.ID]; ok && s.recordLanding(ctx, w, lease, change, git.Outcome{Status: git.StatusLanded, Landed: change}) == nil {
+			return nil
 		}
-		err = errors.Join(err, unlessLost(lease.Interrupt(ctx, reason, nil)))
 	}
-	return err
+	return lease.Interrupt(ctx, reason, nil)
 }
 
 // bookTranscript books what a dead launch's output shows that it had spent.

@@ -25,12 +25,14 @@ type sandbox struct {
 	records string
 }
 
+func processRecords(files substrate.Files) string { return filepath.Join(files.Run, "processes") }
+
 func newSandbox(y yard, cfg config.Config, repo *git.Repo, files substrate.Files) (*sandbox, error) {
 	home, err := os.UserHomeDir()
 	if err != nil {
 		return nil, substrate.Refuse(substrate.CodeInvalid, "workers need a home folder (%v); set HOME", err)
 	}
-	box := &sandbox{yard: y, home: home, records: filepath.Join(files.Run, "processes")}
+	box := &sandbox{yard: y, home: home, records: processRecords(files)}
 	if err := errors.Join(os.MkdirAll(y.scratch(), 0o700), os.MkdirAll(box.records, 0o700)); err != nil {
 		return nil, err
 	}

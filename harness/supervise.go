@@ -80,6 +80,9 @@ func (s *supervisor) prepare(ctx context.Context, call *api.Call, cfg config.Con
 	if err != nil {
 		return err
 	}
+	if err := s.followMove(ctx, repo); err != nil {
+		return err
+	}
 	shop, err := newWorkshop(ctx, s.yard, cfg, repo, s.files, s.pools)
 	if err != nil {
 		return err
@@ -108,7 +111,10 @@ func (s *supervisor) leave(ctx context.Context, ended error) (err error) {
 	if substrate.CodeOf(ended) != substrate.CodeWiped {
 		err = errors.Join(s.tidy(ctx), s.board.Snapshot(ctx))
 	}
-	if s.unsaved.Load() {
+	if kept := s.stranded.all(); len(kept) > 0 {
+		for _, w := range kept {
+			s.progress.say("Unfinished work stays in %s, for the next start to save.", w.Dir)
+		}
 		return err
 	}
 	for _, pool := range slices.AppendSeq(s.retired, maps.Values(s.pools)) {

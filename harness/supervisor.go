@@ -42,9 +42,8 @@ type supervisor struct {
 	// latest is shop, for those who are not the loop.
 	latest atomic.Pointer[workshop]
 	// noticed is poked when the supervisor's own notices change, which is no commit.
-	noticed poker
-	// unsaved is set once a workspace holds work that is nowhere else.
-	unsaved atomic.Bool
+	noticed  poker
+	stranded stranded
 
 	// The rest belongs to the loop.
 	shop     *workshop
@@ -161,7 +160,7 @@ func (s *supervisor) step(ctx, work context.Context) (acted bool, fatal error) {
 func (s *supervisor) look(ctx context.Context) error {
 	err := s.noticeSleep(ctx)
 	if s.trouble != nil && len(s.jobs) == 0 {
-		err = errors.Join(err, s.releaseOrphans(ctx, nil, "the supervisor could not go on with it")) // what a job could not record
+		err = errors.Join(err, s.releaseOrphans(ctx, "the supervisor could not go on with it")) // what a job could not record
 	}
 	// In this order, usage that is booked in between is not missed by both.
 	s.unbooked = s.launches.unbooked()
@@ -243,7 +242,7 @@ func (s *supervisor) troubled(err error) {
 
 // interrupt stops gently at the first Ctrl-C, and at once at the second or at any other signal.
 func (s *supervisor) interrupt(signal os.Signal) {
-	if signal == os.Interrupt && s.stopping == "" {
+	if signal == os.Interrupt && s.stopping == "" && len(s.jobs) > 0 {
 		s.stopping = substrate.StopGently
 		s.progress.say("Finishing what is running. Press Ctrl-C again to stop now.")
 		return

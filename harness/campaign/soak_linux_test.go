@@ -154,8 +154,3 @@ func TestTheServiceStaysFlatUnderFlakyWorkers(t *testing.T) {
 	is.True(kinds[substrate.EventFailed] > 0 && kinds[substrate.EventRejected] > 0) // the workers were flaky
 	is.Equal(s.Status().Counts.Done, int64(kinds[substrate.EventAdded]))
 }
-
-func (s *site) events() []substrate.Event {
-	s.t.Helper()
-	return rig.JSON[struct{ Events []substrate.Event }](s.Project, "log", "--last", "0").Events
-}

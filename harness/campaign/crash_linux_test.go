@@ -1,0 +1,180 @@
+package campaign
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"ainarres/harness/rig"
+	"ainarres/substrate"
+)
+
+// victim is a kind of process to kill.
+type victim string
+
+const (
+	supervisor victim = "supervisor"
+	// everything is the supervisor and then all that it had started. It counts as one kill.
+	everything victim = "everything"
+	keeper     victim = "keeper"
+	worker     victim = "worker"
+	check      victim = "check"
+	gitChild   victim = "git"
+	// gitScript is a shell that runs git for a hand-off or a landing.
+	gitScript victim = "git script"
+	// writer is a command that writes to the board's file.
+	writer victim = "writer"
+)
+
+func (p process) kind() victim {
+	switch text := strings.Join(p.argv, " "); {
+	case p.argv[0] == "ainarres-keeper":
+		return keeper
+	case filepath.Base(p.argv[0]) == "git":
+		return gitChild
+	case strings.Contains(text, ": the worker"), filepath.Base(p.argv[0]) == "ainarres" && !strings.HasSuffix(text, " serve"):
+		return worker
+	case strings.Contains(text, ": the check"):
+		return check
+	case p.argv[0] == "sh":
+		return gitScript
+	}
+	return ""
+}
+
+// storm keeps a service busy and kills its processes.
+type storm struct {
+	*audited
+	random  *rand.Rand
+	service *rig.Process
+	kills   map[victim]int
+	audits  int
+	verbs   int
+}
+
+const backlog = 6
+
+// feed keeps the board from running dry.
+func (s *storm) feed() {
+	open := int64(0)
+	for _, stage := range s.Status().Stages {
+		if stage.Lane == "dev" {
+			open += stage.Open()
+		}
+	}
+	for ; open < backlog; open++ {
+		s.add(s.title())
+	}
+}
+
+func (s *storm) title() string {
+	if s.verbs++; s.verbs%7 == 0 {
+		return fmt.Sprint("Careless ", s.verbs)
+	}
+	return fmt.Sprint("Careful ", s.verbs)
+}
+
+func (s *storm) pause(most time.Duration) { time.Sleep(time.Duration(s.random.Int64N(int64(most)))) }
+
+// restart audits two in three starts. It leaves the third to be struck as it recovers.
+func (s *storm) restart() {
+	<-s.service.Done()
+	if s.random.IntN(3) == 0 {
+		s.service = s.Start("serve")
+		return
+	}
+	survivors, diedAt := s.processes(), time.Now().Add(-10*time.Millisecond) // files are stamped by a coarser clock
+	s.service = s.serve()
+	if locks := s.gitLocks(diedAt); len(locks) > 0 {
+		s.t.Fatalf("stale git locks: %v", locks)
+	}
+	for _, p := range survivors {
+		if now, found := lookAt(p.pid); found && now.born == p.born && now.state != "Z" && p.kind() != gitChild {
+			s.t.Fatalf("a process outlived the restart: %v", p)
+		}
+	}
+	s.audit()
+	s.audits++
+}
+
+// strike reports whether it found such a victim and killed it.
+func (s *storm) strike(kind victim) bool {
+	switch kind {
+	case writer:
+		return s.strikeWriter()
+	case supervisor, everything:
+		killed := s.service.Kill() == nil
+		if <-s.service.Done(); kind == everything {
+			s.endAll()
+		}
+		return killed
+	}
+	for deadline := time.Now().Add(200 * time.Millisecond); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+		found := slices.DeleteFunc(s.processes(), func(p process) bool { return p.kind() != kind })
+		if len(found) > 0 && found[rand.IntN(len(found))].kill() {
+			return true
+		}
+	}
+	return false
+}
+
+// strikeWriter files a request, which starts no work, and may kill it in time.
+func (s *storm) strikeWriter() bool {
+	title := s.title()
+	command := s.Start("request", title)
+	s.pause(15 * time.Millisecond)
+	_ = command.Kill()
+	result := command.Wait()
+	if result.Status > 0 {
+		s.t.Fatalf("a writer failed: %+v", result)
+	} else if result.Status == 0 {
+		s.titles = append(s.titles, title)
+	}
+	return result.Status < 0
+}
+
+func rage(t *testing.T, kills int, victims ...victim) *audited {
+	s := &storm{audited: newAudited(t), random: seeded(t), kills: map[victim]int{}}
+	s.service = s.serve()
+	for done := 0; done < kills; {
+		s.feed()
+		s.pause(200 * time.Millisecond)
+		if kind := victims[s.random.IntN(len(victims))]; s.strike(kind) {
+			s.kills[kind]++
+			done++
+		}
+		if ended(s.service) { // it also gives up if git is killed while it starts
+			s.restart()
+		}
+	}
+	_ = s.service.Kill()
+	<-s.service.Done()
+	for _, k := range s.tasks() {
+		if k.Lane != "dev" {
+			s.OK("cancel", fmt.Sprint(k.Number))
+		} else if k.State == substrate.StateBlocked {
+			t.Fatalf("task %d is blocked: %s", k.Number, k.Reason)
+		}
+	}
+	s.finish()
+	s.auditDeeply()
+	t.Logf("kills %v; %d audited restarts; %d tasks landed; %d acknowledged verbs", s.kills, s.audits, s.Status().Counts.Done, len(s.titles)+len(s.log("acknowledged")))
+	return s.audited
+}
+
+func kills(t *testing.T) int { return setting(t, "AINARRES_KILLS", 30, strconv.Atoi) }
+
+func TestKillingAnyProcessAtAnyMomentLosesNothing(t *testing.T) {
+	t.Parallel()
+	rage(t, kills(t)-kills(t)/5, supervisor, everything, keeper, keeper, worker, worker, check, check, gitChild, gitChild, gitChild, gitScript, gitScript, writer, writer)
+}
+
+func TestTheSupervisorsDeathCostsNoAttempt(t *testing.T) {
+	t.Parallel()
+	rage(t, kills(t)/5, supervisor, everything).auditNoAttemptUsed()
+}
