@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"ainarres/harness/agent"
 	"ainarres/harness/config"
@@ -66,6 +68,9 @@ func doctorVerb() *api.Verb {
 		Name: "doctor", Group: api.GroupSetup, Who: substrate.OwnerOnly, Reach: api.Beside,
 		Summary: "Check the board, git, confinement, the check and each agent, without spending a token", Examples: []string{"ainarres doctor"},
 	}, func(ctx context.Context, c *api.Call, _ api.None) (doctorReply, error) {
+		// An interrupted check must not leave its workspace behind.
+		ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+		defer stop()
 		return doctor(ctx, c.Site), nil
 	}, printDoctor)
 }
@@ -92,7 +97,9 @@ func doctor(ctx context.Context, site api.Site) (r doctorReply) {
 	if err == nil && hasBoard {
 		r.examineProject(ctx, site, cfg)
 	}
-	r.examineAgents(ctx, cfg)
+	if ctx.Err() == nil {
+		r.examineAgents(ctx, cfg)
+	}
 	return r
 }
 

@@ -76,7 +76,10 @@ func initialize(ctx context.Context, site api.Site, check string) (r initReply, 
 	if err != nil {
 		return r, err
 	}
-	if r.Branch, err = branchOf(ctx, repo, cfg, board.Files()); err != nil {
+	if r.Branch, err = branchOf(ctx, repo, cfg, board.Files()); err == nil && repo != nil {
+		err = repo.Preflight(ctx, r.Branch)
+	}
+	if err != nil {
 		warnings = append(warnings, err.Error()) // a board for scripts needs no branch
 	}
 	if err := apply(ctx, owner, cfg); err != nil {

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"time"
 
 	"ainarres/harness/agent"
@@ -56,6 +58,13 @@ func operate(ctx context.Context, c *api.Call, a operatorArgs) (r operatorReply,
 	if err != nil {
 		return r, err
 	}
+	// When the terminal closes, the seat is cleared, as it may hold a copy of a login.
+	hangUps := make(chan os.Signal, 1)
+	signal.Notify(hangUps, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+		signal.Notify(hangUps, syscall.SIGHUP)
+	}
+	defer signal.Stop(hangUps)
 	y, err := newYard()
 	if err != nil {
 		return r, err
@@ -76,7 +85,7 @@ func operate(ctx context.Context, c *api.Call, a operatorArgs) (r operatorReply,
 	if err != nil {
 		return r, err
 	}
-	return seat.run()
+	return seat.run(hangUps)
 }
 
 // operatorSeat is the operator's command, ready to start.
@@ -124,7 +133,7 @@ func furnishSeat(box *sandbox, cfg config.Config, site api.Site, command []strin
 	return seat, err
 }
 
-func (seat operatorSeat) run() (operatorReply, error) {
+func (seat operatorSeat) run(hangUps <-chan os.Signal) (operatorReply, error) {
 	process, err := proc.Start(seat.spec)
 	if missingProgram(err) {
 		return operatorReply{}, substrate.Refuse(substrate.CodeInvalid, "%s is not on PATH; name an installed program after --", seat.spec.Argv[0])
@@ -137,6 +146,8 @@ func (seat operatorSeat) run() (operatorReply, error) {
 		select {
 		case <-tick:
 			seat.cli.Poll(seat.launch, reader)
+		case <-hangUps:
+			process.Stop(stopGrace)
 		case <-process.Done():
 			seat.cli.Finish(seat.launch, reader)
 			exit := process.Wait()

@@ -30,8 +30,8 @@ func newWorkshop(ctx context.Context, y yard, cfg config.Config, repo *git.Repo,
 	}
 	if repo == nil {
 		err = w.checkNeedsNoGit()
-	} else {
-		err = repo.Preflight(ctx, w.Branch)
+	} else if err = repo.Preflight(ctx, w.Branch); err != nil {
+		err = substrate.Refuse(substrate.CodeInvalid, "%v", err) // the owner has something to set up
 	}
 	if err != nil {
 		return nil, err

@@ -27,7 +27,7 @@ func locate(board, config string, creating bool) (Site, error) {
 		}
 		site.Root, site.InGit, site.Board = top, true, filepath.Join(gitDir, boardFolder, "board.db")
 	}
-	site.Config = filepath.Join(site.Root, "ainarres.toml")
+	site.Config = configOf(site)
 	if config != "" {
 		site.Config = from(here, config)
 	}
@@ -38,6 +38,20 @@ func locate(board, config string, creating bool) (Site, error) {
 }
 
 const boardFolder = "ainarres"
+
+// configOf is the checkout's ainarres.toml. A linked worktree that has none shares the
+// main one's, as it shares the board.
+func configOf(site Site) string {
+	const name = "ainarres.toml"
+	own := filepath.Join(site.Root, name)
+	if main, ok := strings.CutSuffix(filepath.Dir(site.Board), "/.git/"+boardFolder); ok && main != site.Root {
+		_, ownErr := os.Lstat(own)
+		if _, err := os.Lstat(filepath.Join(main, name)); err == nil && ownErr != nil {
+			return filepath.Join(main, name)
+		}
+	}
+	return own
+}
 
 // withBoard climbs from a submodule to the nearest superproject that has a board.
 // It returns its arguments if there is none.
