@@ -135,9 +135,8 @@ func (p *progress) print(ctx context.Context, live bool) {
 		for ; len(unsaid) > 0 && unsaid[0].at.UnixMilli() <= e.At.UnixMilli(); unsaid = unsaid[1:] {
 			page.Block("", unsaid[0].text)
 		}
-		if p.seen = e.Seq; e.Kind != substrate.EventClaimed || !substrate.BuiltinFamily(e.Family) {
-			p.views.Event(page, e)
-		}
+		p.seen = e.Seq
+		p.printEvent(ctx, page, e)
 	}
 	for _, line := range unsaid {
 		page.Block("", line.text)
@@ -151,6 +150,19 @@ func (p *progress) print(ctx context.Context, live bool) {
 	if screen.Len() > 0 {
 		p.out.Raw([]byte(screen.String()))
 	}
+}
+
+// printEvent says what a claim is about, and leaves out those of the built-in families.
+func (p *progress) printEvent(ctx context.Context, page *api.Printer, e substrate.Event) {
+	if e.Kind == substrate.EventClaimed {
+		if substrate.BuiltinFamily(e.Family) {
+			return
+		}
+		if detail, err := p.owner.Show(ctx, substrate.Number(e.Task)); err == nil {
+			e.Note = detail.Task.Title
+		}
+	}
+	p.views.Event(page, e)
 }
 
 func (p *progress) printState(ctx context.Context, page *api.Printer, state substrate.SupervisorState) {

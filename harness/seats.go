@@ -74,7 +74,13 @@ func (s *supervisor) fill(ctx context.Context, o substrate.Outlook) (acted bool,
 	switch {
 	case b == nil:
 		if s.runningOf("") == 0 {
-			s.begin(ctx, &job{}, func(ctx context.Context) error { return s.runBaseline(ctx, w) })
+			s.begin(ctx, &job{}, func(ctx context.Context) error {
+				err := s.runBaseline(ctx, w)
+				if s.latest.Load() != w {
+					s.baseline.Store(nil) // an apply has overtaken it
+				}
+				return err
+			})
 		}
 		return false, nil
 	case b.unrunnable():

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -93,6 +94,12 @@ func codexPrepare(l Launch) (Plan, error) {
 		err = errors.Join(err, codexCopyConfig(l, name))
 	}
 	err = errors.Join(err, copyFiles(codexDir(l), l.State, ".env"))
+	// Codex ignores this variable, and would send the gateway's key to OpenAI. Its
+	// built-in provider would try WebSockets first, which few gateways speak.
+	if gateway := l.env("OPENAI_BASE_URL"); gateway != "" {
+		provider := fmt.Sprintf("{name='gateway',base_url=%q,wire_api='responses',requires_openai_auth=true}", gateway)
+		l.Args = append([]string{"-c", "model_provider=gateway", "-c", "model_providers.gateway=" + provider}, l.Args...)
+	}
 	plan := Plan{
 		// Its own sandbox cannot start inside ours. A login shell, and the
 		// snapshot that it takes of one, would reset PATH. Apps would hand a

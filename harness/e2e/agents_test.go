@@ -2,16 +2,10 @@ package e2e
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"io"
-	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os/exec"
+	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/matryer/is"
@@ -118,33 +112,21 @@ func TestRealAgentAddsATaskThroughMCPAsTheOperator(t *testing.T) {
 	is := is.New(t)
 	p := rig.New(t, writer+approver)
 	mock := agenttest.Start(t, agenttest.OK, `mcp__ainarres__add {"title":"Asked for over MCP"}`)
-	target, err := url.Parse(mock.URL)
-	is.NoErr(err)
-	var offered sync.Map
-	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body)
-		var request struct{ Tools []struct{ Name string } }
-		_ = json.Unmarshal(body, &request) // some requests have no body
-		for _, tool := range request.Tools {
-			offered.Store(tool.Name, true)
-		}
-		r.Body = io.NopCloser(strings.NewReader(string(body)))
-		httputil.NewSingleHostReverseProxy(target).ServeHTTP(w, r)
-	}))
-	defer proxy.Close()
-
 	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
 	defer cancel()
-	claude := exec.CommandContext(ctx, "claude", "--print", "Add a task.", "--allowedTools", "mcp__ainarres__add",
+	claude := exec.CommandContext(ctx, "claude", "--print", "Add a task.", "--output-format", "stream-json", "--verbose", "--allowedTools", "mcp__ainarres__add",
 		"--mcp-config", fmt.Sprintf(`{"mcpServers":{"ainarres":{"command":%q,"args":["mcp"]}}}`, rig.Binary(t)))
-	claude.Dir, claude.Env = p.Dir, append(p.Env, "ANTHROPIC_API_KEY=dummy-key", "ANTHROPIC_BASE_URL="+proxy.URL, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1")
-	if output, err := claude.CombinedOutput(); err != nil {
+	// With tool search on, it would not offer the model our tools until asked.
+	claude.Dir, claude.Env = p.Dir, slices.Concat(p.Env, []string{"ENABLE_TOOL_SEARCH=false"})
+	for name, value := range mock.Family("claude").Env {
+		claude.Env = append(claude.Env, name+"="+value)
+	}
+	output, err := claude.CombinedOutput()
+	if err != nil {
 		t.Fatalf("claude: %v\n%s", err, output)
 	}
-	for verb, want := range map[string]bool{"add": true, "status": true, "ban": false, "token": false} {
-		_, got := offered.Load("mcp__ainarres__" + verb)
-		is.Equal(fmt.Sprint(verb, got), fmt.Sprint(verb, want))
-	}
+	mustSay(t, string(output), `"status":"connected"`, `"mcp__ainarres__status"`)
+	is.True(!strings.Contains(string(output), "mcp__ainarres__ban"))
 	task := p.Show(1).Task
 	is.Equal(task.Title, "Asked for over MCP")
 	is.Equal(task.History[0].Family, substrate.FamilyOperator)

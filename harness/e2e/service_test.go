@@ -401,3 +401,16 @@ func TestListenServesVerbsOverTLS(t *testing.T) {
 		is.True(reply.TLS.Version >= tls.VersionTLS12)
 	}
 }
+
+func TestACheckThatIsReplacedWhileItRunsIsNotBelieved(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, signsWritable+"check = '''\n"+atGate+"no-such-program'''\n"+writer+approver)
+	p.OK("add", "Write a file")
+	run := p.Start("run")
+	untilSign(p, "at-")
+	p.Configure("check = 'true'\n" + writer + approver)
+	p.OK("apply")
+	untilPrinted(p, run, "Applied")
+	leaveSign(t, p, "go")
+	is.New(t).Equal(run.Wait().Status, 0)
+}
