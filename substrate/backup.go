@@ -14,6 +14,7 @@ import (
 const (
 	stampLayout   = "20060102T150405.000Z"
 	keptSnapshots = 5
+	draftPattern  = ".copy-*"
 )
 
 // Backup writes a consistent copy of the board to a new file. Writers carry on.
@@ -32,7 +33,7 @@ func (t *tx) copyTo(path string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	draft, err := os.CreateTemp(filepath.Dir(path), ".copy-*")
+	draft, err := os.CreateTemp(filepath.Dir(path), draftPattern)
 	if err != nil {
 		return err
 	}
@@ -52,6 +53,11 @@ func (s *Supervisor) Snapshot(ctx context.Context) error {
 	b := s.board
 	if err := b.read(ctx, (*tx).verify); err != nil {
 		return err
+	}
+	// A supervisor that was killed here left its draft.
+	drafts, _ := fs.Glob(os.DirFS(b.files.Snapshots), draftPattern) // the pattern is valid
+	for _, name := range drafts {
+		_ = os.Remove(filepath.Join(b.files.Snapshots, name))
 	}
 	suffix := "-" + b.id[:8] + ".db"
 	path := filepath.Join(b.files.Snapshots, b.clock().UTC().Format(stampLayout)+suffix)
@@ -135,5 +141,5 @@ func stage(backup, staged string) error {
 	if err != nil {
 		return Refuse(CodeInvalid, "%s cannot be restored, so nothing was changed: %v", backup, err)
 	}
-	return withConn(staged, func(t *tx) error { return t.run("PRAGMA journal_mode = WAL") })
+	return nil
 }

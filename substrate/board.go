@@ -59,7 +59,10 @@ type Files struct {
 
 // FilesOf returns the files of the board at an absolute path.
 func FilesOf(path string) Files {
-	stem := strings.TrimSuffix(path, ".db")
+	stem, usual := strings.CutSuffix(path, ".db")
+	if !usual {
+		stem += ".board" // or "jobs" would take over the key of "jobs.db"
+	}
 	return Files{Board: path, Key: stem + ".key", Mark: stem + ".mark", Run: stem + ".run", Logs: stem + ".logs", Snapshots: stem + ".snapshots"}
 }
 
@@ -136,6 +139,11 @@ func (b *Board) open(ctx context.Context) error {
 	return b.explain(b.writer.conn.attempt(func(t *tx) error {
 		if !t.scan([]any{&b.id, (*[]byte)(&b.publicKey), &b.keyHash}, `SELECT id, public_key, key_hash FROM board`) {
 			return b.wiped("its rows vanished")
+		}
+		// A backup is not in WAL mode. Two switches at once fail without waiting.
+		var mode string
+		if t.scan([]any{&mode}, "PRAGMA journal_mode"); mode != "wal" {
+			return b.mark.locked(func() error { return t.run("PRAGMA journal_mode = WAL") })
 		}
 		return nil
 	}))

@@ -12,6 +12,7 @@ type cache struct {
 
 	workflow  Workflow
 	revision  int64
+	keyHash   []byte
 	families  map[string]member
 	paused    bool
 	stop      Stop
@@ -46,6 +47,8 @@ func (t *tx) refresh() {
 		t.conn.cache = &cache{dataVersion: -1, revision: -1}
 	}
 	if t.cache = t.conn.cache; t.dataVersion != version {
+		// A newer ainarres may have migrated the board while this one had it open.
+		must(t.board.checkFormat(int(t.number("PRAGMA user_version"))))
 		t.reload()
 		t.dataVersion = version
 	}
@@ -56,8 +59,8 @@ func (t *tx) reload() {
 	t.flush()
 	var workflow []byte
 	var revision int64
-	if !t.scan([]any{&workflow, &revision, &t.paused, &t.stop, &t.lastTask, &t.lastEvent, (*instant)(&t.firstLapse)}, `
-		SELECT iif(revision = ?, '', workflow), revision, paused, stop,
+	if !t.scan([]any{&workflow, &revision, &t.keyHash, &t.paused, &t.stop, &t.lastTask, &t.lastEvent, (*instant)(&t.firstLapse)}, `
+		SELECT iif(revision = ?, '', workflow), revision, key_hash, paused, stop,
 			ifnull((SELECT max(id) FROM tasks), 0), ifnull((SELECT max(seq) FROM events), 0),
 			(SELECT min(lease_until) FROM claims WHERE ended_at IS NULL)
 		FROM board`, t.revision) {

@@ -1,6 +1,7 @@
 package substrate
 
 import (
+	"bytes"
 	"context"
 	"slices"
 	"strings"
@@ -107,6 +108,8 @@ func (c *Caller) admit(t *tx, who Audience) error {
 		switch {
 		case !t.now.Before(c.grant.ExpiresAt.Time):
 			return errExpired()
+		case !bytes.Equal(t.keyHash, t.board.keyHash):
+			return Refuse(CodeUnauthorized, "the board has a new key, which ended all tokens; start this program again with a new one")
 		case t.revoked[c.grant.ID]:
 			return Refuse(CodeUnauthorized, "the token was revoked; ask the owner for a new one")
 		}

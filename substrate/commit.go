@@ -117,11 +117,8 @@ func (b *Board) commit(batch *[]*request) error {
 func (b *Board) transact(c *conn, begin string, work func(*tx) error) error {
 	// Read first: the mark follows each commit, so our snapshot cannot be behind it.
 	seen, known := b.mark.read()
-	// SQLite would go on writing to a deleted file without complaint.
-	if file, err := os.Stat(b.files.Board); err != nil || !os.SameFile(file, b.file) {
-		return b.wiped("its file was deleted, moved or replaced")
-	} else if file.Size() == 0 {
-		return b.wiped("its file was emptied")
+	if err := b.checkFile(); err != nil {
+		return err
 	}
 	err := (&tx{conn: c, board: b}).attempt(func(t *tx) error {
 		t.exec(begin)
@@ -146,6 +143,17 @@ func (b *Board) transact(c *conn, begin string, work func(*tx) error) error {
 	return err
 }
 
+// checkFile is needed because SQLite goes on writing to a deleted file without complaint.
+func (b *Board) checkFile() error {
+	switch file, err := os.Stat(b.files.Board); {
+	case err != nil || !os.SameFile(file, b.file):
+		return b.wiped("its file was deleted, moved or replaced")
+	case file.Size() == 0:
+		return b.wiped("its file was emptied")
+	}
+	return nil
+}
+
 // readers is a small pool of read-only connections, opened on demand.
 type readers struct {
 	slots chan struct{}
@@ -162,18 +170,16 @@ func (b *Board) read(ctx context.Context, work func(*tx) error) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	conn, err := r.get(b.files.Board)
+	conn, err := b.reader()
 	if err != nil {
-		if _, gone := os.Stat(b.files.Board); gone != nil {
-			return b.wiped("its file was deleted or moved")
-		}
 		return b.explain(err)
 	}
 	defer r.put(conn)
 	return b.explain(b.transact(conn, "BEGIN", work))
 }
 
-func (r *readers) get(path string) (*conn, error) {
+func (b *Board) reader() (*conn, error) {
+	r := &b.readers
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if n := len(r.idle); n > 0 {
@@ -181,7 +187,11 @@ func (r *readers) get(path string) (*conn, error) {
 		r.idle = r.idle[:n-1]
 		return conn, nil
 	}
-	return connect(path, "query_only(1)")
+	// A connection to a file that took the board's place would lay our log over it.
+	if err := b.checkFile(); err != nil {
+		return nil, err
+	}
+	return connect(b.files.Board, "query_only(1)")
 }
 
 func (r *readers) put(c *conn) {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -88,7 +89,8 @@ func (t *tx) attempt(work func(*tx) error) (err error) {
 		case failure:
 			err = caught.error
 		default:
-			panic(caught)
+			// A bug in one verb must not strand its batch, or keep the write lock.
+			err = fmt.Errorf("a bug in ainarres stopped this before it changed anything; please report it: %v\n%s", caught, debug.Stack())
 		}
 	}()
 	return work(t)

@@ -41,7 +41,7 @@ func (t *tx) finish(k *task) {
 	for _, d := range k.trail.Deliveries {
 		t.clearStrikes(d)
 	}
-	k.State, k.Reason, k.trail = StateDone, "", trail{}
+	k.State, k.Reason, k.Caveat, k.trail = StateDone, "", k.trail.Caveat, trail{}
 	t.save(k)
 	t.eachDependent(k, func(next *task) {
 		next.trail.Unmet--
@@ -68,7 +68,7 @@ func (t *tx) charge(k *task, reason string) {
 	switch failures, limits := k.trail.Failures[k.Stage], t.workflow.Limits; {
 	case failures >= limits.Attempts:
 		t.blockByRule(k, CauseAttempts, fmt.Sprintf("%s at %s; the last: %s", plural(failures, "failed attempt"), k.Stage, reason))
-	case failures == limits.EscalateAfter:
+	case failures == limits.EscalateAfter && !t.stageOf(k).Builtin():
 		t.record(k, Event{Kind: EventEscalated, Family: FamilyRules, Note: fmt.Sprintf("%s at %s, so it goes to %s if a family has it", plural(failures, "failure"), k.Stage, FeatureTier2)})
 	}
 }

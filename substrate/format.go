@@ -48,10 +48,17 @@ func (b *Board) connectWriter() (format int, err error) {
 	switch {
 	case b.file.IsDir(), err == nil && application != applicationID, cause != nil && cause.Code() == codes.SQLITE_NOTADB:
 		return 0, notABoard{b.files.Board}
-	case err == nil && format > len(b.steps):
-		return 0, Refuse(CodeInvalid, "the board %s has format %d, which is newer than this ainarres (format %d); upgrade ainarres", b.files.Board, format, len(b.steps))
+	case err != nil:
+		return 0, err
 	}
-	return format, err
+	return format, b.checkFormat(format)
+}
+
+func (b *Board) checkFormat(format int) error {
+	if format > len(b.steps) {
+		return Refuse(CodeInvalid, "the board %s has format %d, which is newer than this ainarres (format %d); upgrade ainarres", b.files.Board, format, len(b.steps))
+	}
+	return nil
 }
 
 type notABoard struct{ path string }

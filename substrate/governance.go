@@ -42,7 +42,7 @@ type Sanction struct {
 type Governance struct {
 	Suspended []Standing `json:"suspended"`
 	Banned    []Standing `json:"banned"`
-	// Trending families are at least halfway to a suspension.
+	// Trending families have half the strikes that suspend, rounded down, or more.
 	Trending         []Standing `json:"trending"`
 	Recommended      []Standing `json:"recommended"`
 	IntegratorHalted bool       `json:"integrator_halted"`

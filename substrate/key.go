@@ -37,14 +37,18 @@ func (b *Board) readSeed() ([]byte, error) {
 	if err != nil {
 		return nil, Refuse(CodeUnauthorized, "there is no token, and the key cannot be read (%v); pass --token-file or set AINARRES_TOKEN", err)
 	}
-	seed, err := hex.DecodeString(string(bytes.TrimSpace(text)))
-	if err == nil && bytes.Equal(hashOf(seed), b.keyHash) {
+	if seed, ok := seedIn(text); ok && bytes.Equal(hashOf(seed), b.keyHash) {
 		return seed, nil
 	}
 	if seen, known := b.mark.read(); known && seen.board != b.id {
 		return nil, b.wiped("its file was replaced by another board")
 	}
 	return nil, Refuse(CodeUnauthorized, "%s is not this board's key; put the right one back, or delete it and run `ainarres init`, which ends all tokens", b.files.Key)
+}
+
+func seedIn(text []byte) ([]byte, bool) {
+	seed, err := hex.DecodeString(string(bytes.TrimSpace(text)))
+	return seed, err == nil && len(seed) == ed25519.SeedSize
 }
 
 func (b *Board) signingKey() (ed25519.PrivateKey, error) {
@@ -61,6 +65,11 @@ func (b *Board) signingKey() (ed25519.PrivateKey, error) {
 }
 
 func writeKey(path string) (ed25519.PrivateKey, error) {
+	if text, _ := os.ReadFile(path); len(text) > 0 {
+		if _, ours := seedIn(text); !ours {
+			return nil, Refuse(CodeInvalid, "the board's key belongs at %s, which holds something else; move that file, or name another board with --board", path)
+		}
+	}
 	_, key, err := ed25519.GenerateKey(nil)
 	if err != nil {
 		return nil, err
@@ -74,6 +83,9 @@ func writeKey(path string) (ed25519.PrivateKey, error) {
 
 // rekey replaces a lost key. Only someone who can write the board's files gets here.
 func (b *Board) rekey(ctx context.Context) error {
+	if presence := b.files.Presence(b.Now()); presence.Running() {
+		return Refuse(CodeForbidden, "the key is gone, and a new one would cut off the workers of the running supervisor; end it with `kill %d`, then run `ainarres init`", presence.PID)
+	}
 	return b.owner().write(ctx, OwnerOnly, func(t *tx) error {
 		key, err := writeKey(b.files.Key)
 		if err != nil {
@@ -82,6 +94,7 @@ func (b *Board) rekey(ctx context.Context) error {
 		b.publicKey, b.keyHash = publicHalf(key), hashOf(key.Seed())
 		t.exec(`UPDATE board SET public_key = ?, key_hash = ?`, []byte(b.publicKey), b.keyHash)
 		t.logAct(ActRekey, "")
+		t.reload()
 		return nil
 	})
 }

@@ -31,8 +31,17 @@ func (c *Caller) List(ctx context.Context, f Filter) ([]Task, error) {
 				return nil, err
 			}
 		}
+		if f.Stage != "" && !t.knowsStage(f.Stage) {
+			return nil, Refuse(CodeInvalid, "there is no stage %.60q; `ainarres status` shows the stages of each lane", f.Stage)
+		}
 		return t.list(f), nil
 	})
+}
+
+// knowsStage reports whether a lane has the stage, or a task was ever at it.
+func (t *tx) knowsStage(name string) bool {
+	return slices.ContainsFunc(t.queues, func(q *queue) bool { return q.stage == name }) ||
+		slices.ContainsFunc(t.stageCounts(), func(s StageCount) bool { return s.Stage == name })
 }
 
 func (t *tx) list(f Filter) []Task {

@@ -41,7 +41,7 @@ func (r *Record) countEnd(claim Claim) {
 		}
 	case OutcomeInterrupted, OutcomeCancelled:
 	default:
-		if r.barren++; r.barren == 1 {
+		if r.barren++; r.barren == 1 || claim.ID < r.barrenSince {
 			r.barrenSince = claim.ID
 		}
 		if claim.Outcome.failed() {

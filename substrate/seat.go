@@ -23,6 +23,9 @@ const (
 const (
 	firstBackoff = 30 * time.Second
 	lastBackoff  = time.Hour
+	// After this many waits, an hour in all, a rest that names no end needs a
+	// person, as when the credit is spent or a gateway has gone.
+	faultsToAsk = 7
 )
 
 // Seat says whether the supervisor may start a family's workers.
@@ -104,6 +107,8 @@ func (s *Supervisor) SetHealth(ctx context.Context, family string, health Health
 		default:
 			if seat.Until = t.now.Add(min(firstBackoff<<min(seat.faults, 10), lastBackoff)); until.After(seat.Until) {
 				seat.Until = until
+			} else if seat.faults >= faultsToAsk {
+				health = HealthDown
 			}
 			seat.faults++
 		}

@@ -47,6 +47,7 @@ func (c *Caller) Edit(ctx context.Context, ref Ref, e Edit) (Task, error) {
 		if err := cmp.Or(Draft{Title: k.Title, Body: k.Body, Check: k.Check, Priority: k.Priority}.validate(), checkNeeds(e.Needs)); err != nil {
 			return err
 		}
+		k.Title = strings.TrimSpace(k.Title)
 		if e.Needs != nil {
 			was = append(was, fmt.Sprintf("needs were: %v", k.Needs))
 			k.Needs = sortedSet(slices.Clone(e.Needs))
@@ -93,13 +94,17 @@ func (t *tx) relink(k *task, add, remove []Ref) error {
 		if t.waitsFor(after.Number, k.Number) {
 			return Refuse(CodeInvalid, "task %d cannot wait for task %d: that would close a cycle; remove a prerequisite with --not-after first", k.Number, after.Number)
 		}
-		t.link(k, after.Number, after.State)
 	}
-	for _, ref := range remove {
-		after, err := t.resolve(ref)
-		if err != nil {
+	removed := make([]*task, len(remove))
+	for i, ref := range remove {
+		if removed[i], err = t.resolve(ref); err != nil {
 			return err
 		}
+	}
+	for _, after := range added {
+		t.link(k, after.Number, after.State)
+	}
+	for _, after := range removed {
 		t.unlink(k, after)
 	}
 	if k.trail.Cause == CausePrerequisite && t.cancelledPrerequisites(k) == nil {
@@ -108,15 +113,17 @@ func (t *tx) relink(k *task, add, remove []Ref) error {
 	return nil
 }
 
-// Cancel ends a task and its open children, and blocks what waits for them.
+// Cancel ends a task and its open descendants, and blocks what waits for them.
 func (c *Caller) Cancel(ctx context.Context, ref Ref, reason string) (Task, error) {
 	return c.steer(ctx, Planners, ref, func(t *tx, k *task) error {
 		if err := CheckText("reason", reason); err != nil {
 			return err
 		}
 		doomed := []*task{k}
-		t.eachTask(func(child *task) { doomed = append(doomed, child) },
-			`WHERE parent > 0 AND parent = ? AND state NOT IN ('done', 'cancelled')`, k.Number)
+		for i := 0; i < len(doomed); i++ {
+			t.eachTask(func(child *task) { doomed = append(doomed, child) },
+				`WHERE parent > 0 AND parent = ? AND state NOT IN ('done', 'cancelled')`, doomed[i].Number)
+		}
 		for _, k := range doomed {
 			// The branch may move at any moment, and a cancelled task must not land.
 			if k.Holder == FamilyIntegrator {
@@ -194,15 +201,16 @@ func (c *Caller) Revert(ctx context.Context, ref Ref, reason string) (Task, erro
 		if !ok || landed.State != StateDone || landed.Commit == "" || landed.Base == "" {
 			return Task{}, Refuse(CodeIllegalTransition, "task %d has landed no commit, so there is nothing to revert; `ainarres show %d` has its state and children", landed.Number, landed.Number)
 		}
-		// A landed task's only other children are those of a split that it went through.
-		if earlier := t.findTask(`WHERE parent > 0 AND parent = ?1 AND state <> 'cancelled' AND id NOT IN (SELECT after_id FROM prerequisites WHERE task_id = ?1)`, landed.Number); earlier != nil {
+		origin := fmt.Sprintf("reverts #%d", landed.Number)
+		if earlier := t.findTask(`WHERE parent > 0 AND parent = ? AND state <> 'cancelled'
+			AND EXISTS (SELECT 1 FROM events e WHERE e.task_id = id AND kind = 'added' AND note = ?)`, landed.Number, origin); earlier != nil {
 			return earlier.Task, nil
 		}
 		k := t.newTask(Draft{
 			Title: `Revert "` + firstLine(landed.Title, MaxTitle-20) + `"`,
 			Body:  strings.TrimSpace(fmt.Sprintf("This reverts commit %s of task %d.\n\n%s", landed.Commit, landed.Number, reason)),
 		}, Task{Lane: landed.Lane, Stage: stage.Name, Parent: landed.Number, Priority: landed.Priority, Base: landed.Commit, Commit: landed.Base})
-		t.insert(k, "", Event{Kind: EventAdded, Note: fmt.Sprintf("reverts #%d", landed.Number)})
+		t.insert(k, "", Event{Kind: EventAdded, Note: origin})
 		t.record(landed, Event{Kind: EventReverted, Note: strings.TrimSpace(fmt.Sprintf("by #%d %s", k.Number, reason))})
 		return k.Task, nil
 	})

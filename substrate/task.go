@@ -119,6 +119,8 @@ type trail struct {
 	// Tokens is the spend since the task was added or its budget was renewed.
 	Tokens   int64  `json:"tokens,omitempty"`
 	Approved string `json:"approved,omitempty"`
+	// Caveat is that of the latest landing, and becomes the task's once it is done.
+	Caveat Caveat `json:"caveat,omitempty"`
 }
 
 // delivery is the claim that last moved a task forward from a stage.

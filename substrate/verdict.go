@@ -33,7 +33,7 @@ func (h hold) keep(v Verdict) string {
 	switch {
 	case v.Handoff != nil && (h.stage.Edits || h.stage.Builtin()):
 		k.Base, k.Commit = v.Handoff.Base, v.Handoff.Commit
-	case v.Commit != "":
+	case v.Handoff == nil && v.Commit != "":
 		k.Base, k.Commit = "", strings.ToLower(v.Commit)
 	default:
 		return ""
@@ -67,14 +67,22 @@ func (c *Caller) Advance(ctx context.Context, v Verdict) (Task, error) {
 			k.Base, k.Commit = "", "" // what this worker delivers is all that goes on
 		}
 		commit := h.keep(v)
-		if h.stage.Role == RoleIntegrator && k.Commit == "" {
-			k.Caveat = CaveatUnchanged
-		} else if h.stage.Role == RoleIntegrator && v.Handoff != nil && v.Handoff.Unchecked {
-			k.Caveat = CaveatUnchecked
+		if h.stage.Role == RoleIntegrator {
+			k.trail.Caveat = caveatOf(k, v.Handoff)
 		}
 		t.deliver(h, Event{Kind: EventAdvanced, Note: v.Note, Commit: commit}, h.stage.Next)
 		return nil
 	})
+}
+
+func caveatOf(landed *task, handoff *Handoff) Caveat {
+	switch {
+	case landed.Commit == "":
+		return CaveatUnchanged
+	case handoff != nil && handoff.Unchecked:
+		return CaveatUnchecked
+	}
+	return ""
 }
 
 // deliver ends the claim and moves its task forward.

@@ -95,7 +95,9 @@ func (t *tx) watchRecord(r Record, records []Record) (findings []Finding) {
 		note(WatchNoDelivery, r.Spend, "%s spent and nothing delivered", plural(r.Spend.Tokens(), "token"))
 	}
 	if r.barren >= barrenToSpin {
-		spend := t.sumUsage(`spend WHERE claim_id IN (SELECT id FROM claims WHERE id >= ? AND family = ? AND role = ? AND outcome NOT IN ('', 'delivered'))`, r.barrenSince, r.Family, r.Role)
+		// The limit ends the search at the last of them, however much came later.
+		spend := t.sumUsage(`spend WHERE claim_id IN (SELECT id FROM claims WHERE id >= ? AND family = ? AND role = ?
+			AND outcome IN ('blocked', 'released', 'lapsed', 'failed') ORDER BY id LIMIT ?)`, r.barrenSince, r.Family, r.Role, r.barren)
 		note(WatchSpinning, spend, "%d claims in a row ended with no delivery", r.barren)
 	}
 	return findings

@@ -181,7 +181,7 @@ func (w Workflow) CheckFamily(f Family) error {
 		if err := CheckName("feature", feature); err != nil {
 			return err
 		}
-		if feature == FeatureIntegrate || feature == RoleFeature(RoleChecker) {
+		if feature == FeatureIntegrate || feature == RoleFeature(RoleChecker) || feature == RoleFeature(RoleIntegrator) {
 			return Refuse(CodeInvalid, "family %q cannot hold %s: only the built-in checker and integrator do that work; remove it", f.Name, feature)
 		}
 		if f.Launched && w.HumanOnly(feature) {
