@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
 	"time"
 
@@ -66,11 +67,19 @@ func (l *launch) judge(stopped *ending, exit proc.Exit) ending {
 		return *stopped
 	case stopped != nil:
 		return ending{reason: stopped.reason, output: l.lastOutput(), failed: true}
-	case l.cli.Name != agent.Script && exit.Code > 0 && !l.reachedModel(l.cli.Poll(l.agent, l.reader)):
+	case l.cli.Name != agent.Script && exit.Code > 0 && !l.reachedModel(l.cli.Poll(l.agent, l.reader)) && !promptTooLong(l.lastOutput()):
 		// It would fail every task alike, as with a flag that it does not know.
 		return backendDown(fmt.Sprintf("%s ended (%s) before it reached its model: %s", l.cli.Program, exit, strings.Join(strings.Fields(l.lastOutput()), " ")))
 	}
 	return ending{reason: fmt.Sprintf("%s ended with no verdict (%s)", l.family.Name, exit), output: l.lastOutput(), failed: true}
+}
+
+// promptTooLong spots the one early failure that is the task's own. Taken for the
+// backend's, it would bring down each family in turn, and hold up every other task.
+func promptTooLong(output string) bool {
+	return slices.ContainsFunc([]string{"prompt is too long", "context window", "context length", "input token count"}, func(phrase string) bool {
+		return strings.Contains(strings.ToLower(output), phrase)
+	})
 }
 
 func (l *launch) lastOutput() string {

@@ -222,6 +222,18 @@ func TestACLIThatFailsBeforeItsModelIsDownAndUsesNoAttempt(t *testing.T) {
 	nobodyIsBlamed(t, p)
 }
 
+func TestATaskTooLongForTheModelIsBlockedAndHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
+	is := is.New(t)
+	p := rig.New(t, "workers = 1\n[limits]\nattempts = 1\n"+cliFamily("claude", "sonnet")+approver)
+	standIn(t, p, "claude", `test $AINARRES_TASK = 2 || { echo '{"type":"result","is_error":true,"api_error_status":400,"result":"Prompt is too long"}'; exit 1; }`+"\n"+delivers+"replay ok")
+	addNumbered(p, 2)
+	is.Equal(p.Run("run").Status, 3)
+	is.Equal(p.Show(2).Task.State, substrate.StateDone)
+	mustSay(t, soleNotice(t, p, substrate.NoticeBlocked).Text, "#1")
+	mustSay(t, p.Show(1).Task.Reason, "Prompt is too long")
+}
+
 func TestAStandbyFamilyWorksOnlyWhileTheOtherCannot(t *testing.T) {
 	t.Parallel()
 	is := is.New(t)
