@@ -16,8 +16,8 @@ import (
 // kept in a file, so that a restart does not spend another task's attempts.
 func (s *supervisor) focusFile() string { return filepath.Join(s.files.Run, "focus") }
 
-func (s *supervisor) setFocus(b *baseline, task int64) error {
-	return writeFile(s.focusFile(), fmt.Appendf(nil, "%s %d", b.tip, task))
+func (s *supervisor) setFocus(tip string, task int64) error {
+	return writeFile(s.focusFile(), fmt.Appendf(nil, "%s %d", tip, task))
 }
 
 // narrow keeps of the demand only what moves the focus, and says what is going on.

@@ -38,6 +38,7 @@ func (s *supervisor) runIntegrator(ctx context.Context, w *workshop, leases []*s
 		return err
 	}
 	defer log.close()
+	mending := false
 	err = git.Land(ctx, w.repo, w.Branch, items, func(ctx context.Context, commit string, stack []git.Item) (git.CheckResult, error) {
 		var own []string
 		for _, item := range stack {
@@ -53,7 +54,15 @@ func (s *supervisor) runIntegrator(ctx context.Context, w *workshop, leases []*s
 		}
 		return git.CheckResult{Passed: true}, err
 	}, func(item git.Item, outcome git.Outcome) error {
-		return s.recordLanding(context.WithoutCancel(ctx), w, byTask[item.Message.Task], item.Change, outcome)
+		ctx, lease := context.WithoutCancel(ctx), byTask[item.Message.Task]
+		switch {
+		case outcome.Status != git.StatusTipFails:
+			return s.recordLanding(ctx, w, lease, item.Change, outcome)
+		case mending: // one worker can mend the branch, and the rest need no rework
+			return lease.Interrupt(ctx, "it waits until the check passes on "+w.Branch, nil)
+		}
+		mending = true
+		return s.sendToMend(ctx, w, lease, item.Change, outcome.Output)
 	})
 	return s.unlessHalted(ctx, err, leases...)
 }
@@ -115,16 +124,26 @@ func (s *supervisor) recordLanding(ctx context.Context, w *workshop, lease *subs
 	case git.StatusFailed:
 		verdict.Note = "on top of " + w.Branch + ", " + outcome.Output
 		return lease.Reject(ctx, verdict, substrate.BlameWork)
-	case git.StatusTipFails:
-		s.baseline.Store(nil)
-		verdict.Note = alreadyFailing + "on top of " + w.Branch + ", " + outcome.Output
-		return lease.Reject(ctx, verdict, substrate.BlameBranch)
 	case git.StatusObstructed:
 		verdict.Note = outcome.Reason
 		return lease.Hold(ctx, verdict, substrate.CauseCheckout)
 	}
-	verdict.Handoff = handoff(outcome.Landed)
-	verdict.Handoff.Unchecked = w.Check == "" && lease.Task.Check == ""
+	verdict.Handoff = w.landing(lease.Task, outcome.Landed)
 	_, err := lease.Worker.Advance(ctx, verdict)
 	return err
+}
+
+func (w *workshop) landing(k substrate.Task, landed git.Change) *substrate.Handoff {
+	return &substrate.Handoff{Base: landed.Base, Commit: landed.Commit, Unchecked: w.Check == "" && k.Check == ""}
+}
+
+// sendToMend returns a task that cannot land on a failing branch, and makes it the focus.
+func (s *supervisor) sendToMend(ctx context.Context, w *workshop, lease *substrate.Lease, change git.Change, output string) error {
+	s.baseline.Store(nil) // have the branch looked at again
+	tip, err := w.repo.Tip(ctx, w.Branch)
+	if err != nil {
+		return err
+	}
+	verdict := substrate.Verdict{Handoff: handoff(change), Note: alreadyFailing + "on top of " + w.Branch + ", " + output}
+	return errors.Join(s.setFocus(tip, lease.Task.Number), lease.Reject(ctx, verdict, substrate.BlameBranch))
 }

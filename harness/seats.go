@@ -116,7 +116,7 @@ func (s *supervisor) claim(ctx context.Context, o substrate.Outlook, b *baseline
 		return nil, nil
 	}
 	if err == nil && b.failed != nil {
-		_ = s.setFocus(b, lease.Task.Number) // without it there is still one job at a time
+		_ = s.setFocus(b.tip, lease.Task.Number) // without it there is still one job at a time
 	}
 	return lease, err
 }

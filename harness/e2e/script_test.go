@@ -44,7 +44,7 @@ func TestScripts(t *testing.T) {
 		}
 	}
 	testscript.Run(t, testscript.Params{
-		Dir: dir, Cmds: commands, RequireUniqueNames: true, ContinueOnError: os.Getenv("GO_ON") != "",
+		Dir: dir, Cmds: commands, RequireUniqueNames: true,
 		Setup: func(env *testscript.Env) error {
 			env.Vars = append(env.Vars, "HOME="+env.WorkDir, "PATH="+path, "GIT_CONFIG_NOSYSTEM=1")
 			return errors.Join(os.Mkdir(filepath.Join(env.WorkDir, "signs"), 0o700), os.WriteFile(filepath.Join(env.WorkDir, "worker.sh"), worker, 0o600))
