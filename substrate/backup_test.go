@@ -1,0 +1,99 @@
+package substrate
+
+import (
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+func TestABackupDuringWritesHasAllThatWasAcknowledged(t *testing.T) {
+	r := newRig(t)
+	var acknowledged atomic.Int64
+	var stop atomic.Bool
+	var writer sync.WaitGroup
+	r.job()
+	writer.Go(func() {
+		for !stop.Load() {
+			acknowledged.Store(got(r.owner.Add(r.ctx, NewTask{Title: "t"})).Number)
+		}
+	})
+	defer writer.Wait()
+	defer stop.Store(true)
+	for range 3 {
+		<-r.board.Changed()
+		before := acknowledged.Load()
+		copied := rigAt(t, r.backup())
+		r.NoErr(copied.owner.Verify(r.ctx))
+		r.True(copied.status().Counts.Total() >= before)
+		r.Equal(copied.strings("PRAGMA journal_mode"), []string{"wal"})
+	}
+	r.refused(r.owner.Backup(r.ctx, r.path), CodeInvalid, "exists")
+}
+
+func TestRestoreKeepsWhatItReplaces(t *testing.T) {
+	r := newDoomedRig(t)
+	r.job()
+	token := got(r.owner.Mint(r.ctx, TokenRequest{Family: hand})).Token
+	backup := r.backup()
+	r.job()
+	r.supervisor()
+	r.refused(errOf(Restore(r.ctx, r.path, backup)), CodeForbidden, "supervisor")
+	r.stopSupervisor()
+
+	setAside := got(Restore(r.ctx, r.path, backup))
+	r.refused(errOf(r.owner.Add(r.ctx, NewTask{Title: "lost"})), CodeWiped)
+	r.close()
+	r.use(r.open())
+	r.Equal(r.status().Counts.Total(), int64(1))
+	r.Equal(r.report().Acts[0].Action, ActRestore)
+	got(got(r.board.Authenticate(token)).Status(r.ctx))
+	r.close()
+
+	got(Restore(r.ctx, r.path, setAside))
+	r.use(r.open())
+	r.Equal(r.status().Counts.Total(), int64(2))
+}
+
+func TestRestoreRefusesABadBackupAndChangesNothing(t *testing.T) {
+	r := newRig(t)
+	r.job()
+	backup := r.backup()
+	whole := got(os.ReadFile(backup))
+	r.refused(errOf(Restore(r.ctx, r.path, backup+".missing")), CodeInvalid)
+	for _, content := range [][]byte{nil, []byte("words"), whole[:len(whole)/2]} {
+		r.NoErr(os.WriteFile(backup, content, 0o600))
+		r.refused(errOf(Restore(r.ctx, r.path, backup)), CodeInvalid, "nothing was changed")
+	}
+	r.take(hand, "1")
+}
+
+func TestRestoreInAnEmptyFolderMakesANewKey(t *testing.T) {
+	r := newDoomedRig(t)
+	r.job()
+	backup := r.backup()
+	r.close()
+	r.path = filepath.Join(t.TempDir(), "new", "board.db")
+	r.Equal(got(Restore(r.ctx, r.path, backup)), "")
+	r.use(r.open())
+	r.take(hand, "1")
+}
+
+func TestSnapshotsArePrunedButNotThoseOfAnEarlierBoard(t *testing.T) {
+	r := newDoomedRig(t)
+	r.NoErr(r.supervisor().Snapshot(r.ctx))
+	earlier := r.board.files.ListSnapshots()[0]
+	r.close()
+	r.NoErr(os.Remove(r.path))
+
+	r.use(Create(r.ctx, r.path, WithClock(r.now)))
+	for range keptSnapshots + 2 {
+		r.pass(time.Second)
+		r.NoErr(r.supervisor().Snapshot(r.ctx))
+	}
+	snapshots := r.board.files.ListSnapshots()
+	r.Equal(len(snapshots), keptSnapshots+1)
+	r.Equal(snapshots[0], earlier)
+}
