@@ -1,0 +1,4 @@
+// Empty is the floor: what any Go program costs to start and end.
+package main
+
+func main() {}
