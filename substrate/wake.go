@@ -52,7 +52,7 @@ func (w *waker) watch(path string) {
 		for tick := time.Tick(poll); ctx.Err() == nil; w.wake() {
 			select {
 			case <-events:
-			case <-overflows:
+			case <-overflows: //nolint:errcheck // lost events only mean that we should wake
 			case <-tick:
 			case <-ctx.Done():
 			}
