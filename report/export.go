@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"ainarres/report/web"
 	"ainarres/substrate"
 	"ainarres/substrate/api"
 )
@@ -99,7 +100,7 @@ func render(f format, r substrate.Report) ([]byte, error) {
 	var err error
 	switch p := api.NewPrinter(&document); f {
 	case formatHTML:
-		err = errors.New("this build cannot write HTML; use --format md")
+		err = web.WriteReport(&document, r)
 	case formatMarkdown:
 		writeReport(markdown{p}, r)
 	default:

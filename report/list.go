@@ -63,12 +63,12 @@ func printList(p *api.Printer, a listArgs, r listReply) {
 	}
 	t.table(taskTable(shown))
 	if len(shown) < len(r.Tasks) {
-		t.hint("There are more; to see them, add", "--all")
+		t.hint("There are more. Narrow the list with --state, or add", "--all")
 	}
 }
 
 func taskTable(tasks []substrate.Task) *table {
-	t := newTable(column{"Task", figure}, column{"State", label}, column{"Stage", label}, column{"Title", brief}, column{"Detail", brief})
+	t := newTable(column{"Task", figure}, column{"State", label}, column{"Stage", label}, column{"Title", brief}, column{"Detail", aside})
 	for _, k := range tasks {
 		stage := place(k.Lane, k.Stage)
 		if stage == substrate.StageDone {

@@ -15,13 +15,7 @@ type markdown struct{ *api.Printer }
 func (m markdown) title(_ api.Style, text string) { m.Line("## %s", inert(text)) }
 func (m markdown) heading(text string)            { m.paragraph("### " + inert(text)) }
 func (m markdown) hint(text, command string)      { m.paragraph(inert(text) + " " + code(command)) }
-
-func (m markdown) say(style api.Style, text string) {
-	if text = inert(text); style == api.Red {
-		text = "**" + text + "**"
-	}
-	m.paragraph(text)
-}
+func (m markdown) say(_ api.Style, text string)   { m.paragraph(inert(text)) }
 
 func (m markdown) paragraph(text string) {
 	m.Line("")
@@ -29,7 +23,7 @@ func (m markdown) paragraph(text string) {
 }
 
 func (m markdown) table(t *table) {
-	if t.dropEmptyColumns(); len(t.columns) == 0 {
+	if t = t.filled(); len(t.columns) == 0 {
 		return
 	}
 	m.Line("")
@@ -73,8 +67,9 @@ func (m markdown) notices(notices []substrate.Notice) {
 func inert(text string) string {
 	words := strings.Fields(api.OneLine(text))
 	for i, word := range words {
-		if core := strings.TrimRight(word, ".,;:?!)"); !ordinary(core) {
-			words[i] = code(core) + word[len(core):]
+		rest := strings.TrimLeft(word, "(")
+		if core := strings.TrimRight(rest, ".,;:?!)"); !ordinary(core) {
+			words[i] = word[:len(word)-len(rest)] + code(core) + rest[len(core):]
 		}
 	}
 	return strings.Join(words, " ")

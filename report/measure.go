@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"strings"
 	"unicode"
 
@@ -73,12 +74,10 @@ func wrap(text string, room, limit int) (lines []string) {
 
 // gist is the start of a long text, on one line, for views that list many.
 func gist(text string) string {
-	const most = 300
 	text = strings.TrimSpace(text)
-	end := fitting(text, most)
-	start := strings.Join(strings.Fields(text[:end]), " ")
-	if end < len(text) {
-		return start + ellipsis
+	start := fmt.Sprintf("%.300s", text)
+	if len(start) < len(text) {
+		start += ellipsis
 	}
-	return start
+	return strings.Join(strings.Fields(start), " ")
 }

@@ -37,7 +37,9 @@ const (
 	figure
 	// brief is cut to fit.
 	brief
-	// prose is a last column that is wrapped to fit.
+	// aside is cut before brief is.
+	aside
+	// prose is a last column that is wrapped, under its row if there is little room beside it.
 	prose
 )
 
@@ -68,16 +70,25 @@ func newList(columns ...column) *table { return &table{columns: columns, obvious
 
 func (t *table) add(row ...cell) { t.rows = append(t.rows, row) }
 
-// dropEmptyColumns leaves no columns at all in a table with no rows.
-func (t *table) dropEmptyColumns() {
-	for i := len(t.columns) - 1; i >= 0; i-- {
-		if !slices.ContainsFunc(t.rows, func(row []cell) bool { return row[i].text != "" }) {
-			t.columns = slices.Delete(t.columns, i, i+1)
+// keeping returns the table with only some of its columns.
+func (t *table) keeping(keep func(column int) bool) *table {
+	kept := &table{rows: make([][]cell, len(t.rows)), obvious: t.obvious}
+	for i, c := range t.columns {
+		if keep(i) {
+			kept.columns = append(kept.columns, c)
 			for r, row := range t.rows {
-				t.rows[r] = slices.Delete(row, i, i+1)
+				kept.rows[r] = append(kept.rows[r], row[i])
 			}
 		}
 	}
+	return kept
+}
+
+// filled drops the columns that are empty in every row.
+func (t *table) filled() *table {
+	return t.keeping(func(i int) bool {
+		return slices.ContainsFunc(t.rows, func(row []cell) bool { return row[i].text != "" })
+	})
 }
 
 func (t *table) header() []cell {

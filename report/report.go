@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -26,9 +25,7 @@ func writeReport(p page, r substrate.Report) {
 	if !r.Since.IsZero() {
 		p.say(api.Dim, "Finished work and spend since "+words.Time(r.Since)+".")
 	}
-	if cost := costLine(r); cost != "" {
-		p.say("", cost)
-	}
+	writeCost(p, r)
 	writeNeeds(p, r)
 	writeShipped(p, r)
 	unchanged := newList(column{"Task", figure}, column{"Title", brief})
@@ -61,10 +58,9 @@ func verdict(r substrate.Report) (api.Style, string) {
 
 // writeNeeds lists the notices, but for those that the blocked tasks would repeat.
 func writeNeeds(p page, r substrate.Report) {
-	notices := slices.DeleteFunc(slices.Clone(r.Notices), func(n substrate.Notice) bool {
+	notices := slices.DeleteFunc(byUrgency(r.Notices), func(n substrate.Notice) bool {
 		return n.Kind == substrate.NoticeBlocked || slices.ContainsFunc(r.Blocked, func(k substrate.Task) bool { return k.Number == n.Task })
 	})
-	slices.SortStableFunc(notices, func(a, b substrate.Notice) int { return cmp.Compare(urgency(a), urgency(b)) })
 	if len(notices) > 0 {
 		p.heading("Needs you")
 		p.notices(notices)

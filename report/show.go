@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -93,9 +94,18 @@ func facts(d substrate.Detail) *table {
 	fact("Check", plain(k.Check))
 	fact("Commit", plain(k.Commit))
 	if d.Spend != nil {
-		fact("Spend", plain(words.Spend(d.Spend)))
+		cost := words.Dollars(d.Spend.USD)
+		if d.Spend.USD != nil && slices.ContainsFunc(d.Claims, unpriced) {
+			cost = "at least " + cost
+		}
+		fact("Cost", plain(cost))
+		fact("Tokens", plain(words.Usage(*d.Spend)))
 	}
 	return t
+}
+
+func unpriced(c substrate.Attempt) bool {
+	return given(c.Spend).USD == nil && !automatic(c.Family) && c.Family != substrate.FamilyOwner
 }
 
 // chainTable draws the chain as a tree, with each task's children under it.
@@ -130,6 +140,9 @@ func printHistory(t *terminal, history []substrate.Event) {
 		kinds, stages = max(kinds, len(e.Kind)), max(stages, measure(e.Stage))
 	}
 	for _, e := range history {
+		if e.Kind == substrate.EventClaimed && automatic(e.Family) {
+			continue
+		}
 		t.line(dim(words.Time(e.At)+gap), eventCell(e.Kind), plain(spaces(kinds-len(e.Kind))+gap+e.Stage+spaces(stages-measure(e.Stage))+gap),
 			plain(e.Family+gap), dim(words.Commit(e.Commit)))
 		t.block(gap+gap, e.Note)
@@ -138,16 +151,12 @@ func printHistory(t *terminal, history []substrate.Event) {
 
 // claimTable leaves out the built-in families, which spend nothing.
 func claimTable(claims []substrate.Attempt) *table {
-	t := newTable(append([]column{{"Family", label}, {"Role", label}, {"Outcome", label}, {"Time", figure}}, spendColumns()...)...)
+	t := newTable(append([]column{{"Family", label}, {"Role", label}, {"Outcome", label}}, spendColumns()...)...)
 	for _, c := range claims {
 		if automatic(c.Family) && c.Spend == nil {
 			continue
 		}
-		var took string
-		if !c.Open() {
-			took = words.Duration(c.EndedAt.Sub(c.StartedAt))
-		}
-		t.add(append([]cell{plain(c.Family), plain(c.Role), plain(cmp.Or(string(c.Outcome), "open")), plain(took)}, spendCells(c.Spend)...)...)
+		t.add(append([]cell{plain(c.Family), plain(c.Role), plain(cmp.Or(string(c.Outcome), "open"))}, spendCells(c.Spend)...)...)
 	}
 	return t
 }

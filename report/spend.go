@@ -36,38 +36,38 @@ func workerRecords(r substrate.Report) (records []substrate.Record) {
 	return records
 }
 
-// costLine is the whole spend in a sentence. It says so when that is only a floor.
-func costLine(r substrate.Report) string {
+// writeCost gives the whole spend, and says so when that is only a floor.
+func writeCost(p page, r substrate.Report) {
 	var claims, unknown int64
-	var unpriced bool
+	unpriced := r.EmptySweeps.Spend != nil && r.EmptySweeps.Spend.USD == nil
 	for _, record := range workerRecords(r) {
 		if record.Family != substrate.FamilyOwner {
 			claims, unknown = claims+record.Claims, unknown+max(0, record.Claims-record.Booked)
 		}
 		unpriced = unpriced || record.Spend != nil && record.Spend.USD == nil
 	}
-	switch {
-	case r.Spend == nil && claims == 0:
-		return ""
-	case r.Spend == nil:
-		return "Cost: unknown; no worker reported its spend."
+	if r.Spend == nil {
+		if claims > 0 {
+			p.say("", "Cost: unknown; no worker reported its spend.")
+		}
+		return
 	}
-	line := "Cost: "
+	cost := words.Dollars(r.Spend.USD)
 	if r.Spend.USD != nil && (unknown > 0 || unpriced) {
-		line += "at least "
+		cost = "at least " + cost
 	}
-	line += words.Dollars(r.Spend.USD) + " for " + words.Usage(*r.Spend) + " tokens."
 	if unknown > 0 {
-		line += fmt.Sprintf(" No spend is known for %s of %s.", words.Number(unknown), words.Count(claims, "claim"))
+		cost += fmt.Sprintf("; no spend is known for %s of %s", words.Number(unknown), words.Count(claims, "claim"))
 	}
-	if unpriced && r.Spend.USD != nil {
-		line += " Some tokens have no price."
+	if unpriced {
+		cost += "; not all tokens came with a price"
 	}
-	return line
+	p.say("", "Cost: "+cost+".")
+	p.say(api.Dim, "Tokens: "+words.Usage(*r.Spend)+".")
 }
 
 func writeFamilies(p page, r substrate.Report) {
-	who := []column{{"Family", brief}, {"Role", label}}
+	who := []column{{"Family", label}, {"Role", label}}
 	record := newTable(append(who, []column{{"Claims", figure}, {"Delivered", figure}, {"Rejected", figure}, {"Failed", figure}, {"Time", figure}}...)...)
 	spend := newTable(append(who, spendColumns()...)...)
 	var notes []string
@@ -88,7 +88,7 @@ func writeFamilies(p page, r substrate.Report) {
 		spend.add(append([]cell{plain(words.Count(r.EmptySweeps.Count, "empty sweep")), {}}, spendCells(r.EmptySweeps.Spend)...)...)
 	}
 	if r.Spend == nil {
-		return // the cost line has said so
+		return // writeCost has said so
 	}
 	if len(spend.rows) > 1 {
 		spend.add(append([]cell{{"Total", api.Bold}, {}}, spendCells(r.Spend)...)...)

@@ -18,14 +18,13 @@ const (
 	screenRows = 23
 	// lateHeartbeat is six missed beats.
 	lateHeartbeat = 30 * time.Second
-	// holdsKept is how many holds stay in view however many notices there are.
-	holdsKept = 3
+	// few is how many notices and holds are kept while the other list can still give way.
+	few = 3
 )
 
 // printStatus shows as many notices, and then holds, as fit on one screen.
 func printStatus(t *terminal, s substrate.Status) {
-	s.Notices = slices.Clone(s.Notices)
-	slices.SortStableFunc(s.Notices, func(a, b substrate.Notice) int { return cmp.Compare(urgency(a), urgency(b)) })
+	s.Notices = byUrgency(s.Notices)
 	for notices, holds := min(len(s.Notices), screenRows), min(len(s.Holds), screenRows); ; {
 		var screen bytes.Buffer
 		writeStatus(&terminal{Printer: &api.Printer{Out: &screen, Color: t.Color, Width: t.Width}}, s, notices, holds)
@@ -33,7 +32,7 @@ func printStatus(t *terminal, s substrate.Status) {
 		case rowsOf(screen.String(), t.Width) <= screenRows || notices+holds == 0:
 			t.Raw(screen.Bytes())
 			return
-		case holds > holdsKept || notices == 0:
+		case holds > few || holds > 0 && notices <= few:
 			holds--
 		default:
 			notices--
@@ -58,15 +57,10 @@ func rowsOf(text string, width int) (rows int) {
 	return rows
 }
 
-// urgency puts what stops everything first, and what passes by itself last.
-func urgency(n substrate.Notice) int {
-	switch n.Kind {
-	case substrate.NoticeIntegratorHalted:
-		return 0
-	case substrate.NoticeQuota:
-		return 2
-	}
-	return 1
+// byUrgency puts what stops everything first, and what passes by itself last.
+func byUrgency(notices []substrate.Notice) []substrate.Notice {
+	rank := map[substrate.NoticeKind]int{substrate.NoticeIntegratorHalted: -1, substrate.NoticeQuota: 1}
+	return slices.SortedStableFunc(slices.Values(notices), func(a, b substrate.Notice) int { return rank[a.Kind] - rank[b.Kind] })
 }
 
 func writeStatus(t *terminal, s substrate.Status, notices, holds int) {
@@ -76,10 +70,10 @@ func writeStatus(t *terminal, s substrate.Status, notices, holds int) {
 		}
 	}
 	state, advice := supervisorState(s)
-	field("Supervisor", state)
+	t.hang(cell{"Supervisor  ", api.Bold}, state, 0)
 	field("", advice)
 	field("Tasks", plain(cmp.Or(tallyStates(s.Counts), `none yet; add one with: ainarres add "TITLE"`)))
-	field("Stages", plain(openStages(s.Stages)))
+	field("Open", plain(openStages(s.Stages)))
 	field("Families", plain(seats(s)))
 	field("Last 24 h", daySpend(s.Day))
 	if s.Day.Spend != nil {
@@ -94,7 +88,7 @@ func writeStatus(t *terminal, s substrate.Status, notices, holds int) {
 			t.hint("There is more:", "ainarres inbox")
 		}
 	}
-	if len(s.Holds) > 0 {
+	if holds > 0 {
 		t.heading("In progress")
 		t.table(holdTable(s.Holds[:holds], s.At))
 		if more := s.Counts.Held - int64(holds); more > 0 {
@@ -143,7 +137,7 @@ func tallyStates(c substrate.Counts) string {
 func openStages(stages []substrate.StageCount) string {
 	var counts []counted
 	for _, s := range stages {
-		counts = append(counts, counted{s.Open(), place(s.Lane, s.Stage)})
+		counts = append(counts, counted{s.Open(), "at " + place(s.Lane, s.Stage)})
 	}
 	return tally(counts...)
 }
@@ -180,7 +174,7 @@ func seats(s substrate.Status) string {
 func daySpend(d substrate.Day) cell {
 	tokens, dollars := "no token budget", "no dollar budget"
 	if d.Budget.TokensPerDay > 0 {
-		tokens = words.Tokens(d.Budget.TokensPerDay) + " tokens"
+		tokens = strings.Replace(words.Tokens(d.Budget.TokensPerDay), ".00M", "M", 1) + " tokens"
 	}
 	if d.Budget.USDPerDay > 0 {
 		dollars = words.Dollars(&d.Budget.USDPerDay)
@@ -231,7 +225,7 @@ func printInbox(t *terminal, inbox substrate.Inbox) {
 			continue
 		}
 		t.line(noticeMark(item.Kind), cell{number(item.Task) + " " + item.Title, api.Bold})
-		t.hang(plain(gap), plain(item.Text), 0)
+		t.hang(plain(gap), plain(strings.TrimPrefix(item.Text, number(item.Task)+" is ")), 0)
 		t.command(item.Fix)
 	}
 	if inbox.More > 0 {

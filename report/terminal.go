@@ -7,13 +7,7 @@ import (
 	"ainarres/substrate/api"
 )
 
-const (
-	gap = "  "
-	// narrowest is the least that a column is squeezed to.
-	narrowest = 16
-	// widest is the most that a column is padded to, so one long title does not push every row aside.
-	widest = 72
-)
+const gap = "  "
 
 // terminal lays a view out as plain text. It fits it to the printer's width if
 // there is one, so nothing is cut or wrapped in a pipe.
@@ -38,6 +32,9 @@ func (t *terminal) line(cells ...cell) {
 	for _, c := range cells {
 		whole := api.OneLine(c.text)
 		text := cut(whole, room)
+		if text != whole && strings.TrimSpace(whole) == "" {
+			break // only padding was lost
+		}
 		line += t.Paint(c.style, text)
 		if room -= measure(text); t.Width > 0 && (room <= 0 || text != whole) {
 			break
@@ -89,80 +86,6 @@ func (t *terminal) hint(text, command string) {
 // command is never cut or wrapped, so that it can be copied.
 func (t *terminal) command(command string) {
 	t.Line("%s%s", t.indent+gap, t.Paint(api.Cyan, command))
-}
-
-func (t *terminal) table(tb *table) {
-	if tb.dropEmptyColumns(); len(tb.columns) == 0 {
-		return
-	}
-	rows := tb.rows
-	if !tb.obvious {
-		rows = append([][]cell{tb.header()}, rows...)
-	}
-	widths := make([]int, len(tb.columns))
-	for _, row := range rows {
-		for i := range row {
-			row[i].text = api.OneLine(row[i].text)
-			widths[i] = max(widths[i], measure(row[i].text))
-		}
-	}
-	t.squeeze(tb.columns, widths)
-	for _, row := range rows {
-		t.row(tb.columns, widths, row)
-	}
-}
-
-// squeeze narrows the widest columns that can give way until the table fits.
-func (t *terminal) squeeze(columns []column, widths []int) {
-	total := len(gap) * (len(widths) - 1)
-	for i := range widths {
-		if columns[i].layout >= brief && i < len(widths)-1 {
-			widths[i] = min(widths[i], widest)
-		}
-		if t.Width > 0 {
-			widths[i] = min(widths[i], t.Width)
-		}
-		total += widths[i]
-	}
-	for ; t.Width > 0 && total > t.room(0); total-- {
-		giving := -1
-		for i, c := range columns {
-			if c.layout >= brief && widths[i] > narrowest && (giving < 0 || widths[i] > widths[giving]) {
-				giving = i
-			}
-		}
-		if giving < 0 {
-			return
-		}
-		widths[giving]--
-	}
-}
-
-func (t *terminal) row(columns []column, widths []int, row []cell) {
-	var cells []cell
-	var rest []string
-	used, last := 0, len(row)-1
-	for i, c := range row {
-		switch {
-		case t.Width == 0:
-		case columns[i].layout == brief:
-			c.text = cut(c.text, widths[i])
-		case columns[i].layout == prose:
-			lines := wrap(c.text, min(widths[i], t.room(used)), 0)
-			c.text, rest = lines[0], lines[1:]
-		}
-		pad := plain(spaces(widths[i] - measure(c.text)))
-		if columns[i].layout == figure {
-			cells, pad = append(cells, pad), cell{}
-		}
-		if cells = append(cells, c); i < last {
-			cells, used = append(cells, pad, plain(gap)), used+widths[i]+len(gap)
-		}
-	}
-	t.line(cells...)
-	for _, text := range rest {
-		t.line(plain(spaces(used)), cell{text, row[last].style})
-	}
 }
 
 func (t *terminal) notices(notices []substrate.Notice) {

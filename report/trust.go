@@ -12,7 +12,9 @@ import (
 const latestEntries = 10
 
 func printGovernance(t *terminal, g substrate.Governance) {
-	sayIfHalted(t, g)
+	if g.IntegratorHalted {
+		printHalt(t, g.Banned)
+	}
 	standings := standingTable(g)
 	if len(standings.rows) == 0 {
 		t.say("", "No family is suspended, banned or close to it.")
@@ -32,16 +34,14 @@ func latest(heading string, entries int) string {
 	return heading
 }
 
-func sayIfHalted(p page, g substrate.Governance) {
-	if !g.IntegratorHalted {
-		return
-	}
-	p.say(api.Red, "NOTHING CAN LAND: the only integrator is halted.")
-	for _, s := range g.Banned {
+func printHalt(t *terminal, banned []substrate.Standing) {
+	t.title(api.Red, "NOTHING CAN LAND: the only integrator is halted.")
+	for _, s := range banned {
 		if s.Family == substrate.FamilyIntegrator {
-			p.hint("To go on:", fmt.Sprintf("ainarres lift %s %s --reason TEXT", s.Family, s.Feature))
+			t.command(fmt.Sprintf("ainarres lift %s %s --reason TEXT", s.Family, s.Feature))
 		}
 	}
+	t.Line("")
 }
 
 func standingTable(g substrate.Governance) *table {
@@ -49,7 +49,7 @@ func standingTable(g substrate.Governance) *table {
 	add := func(standing cell, families []substrate.Standing) {
 		for _, s := range families {
 			why := gist(s.Reason)
-			if standing.text == "suspended" {
+			if !s.Until.IsZero() {
 				why += "; until " + words.Time(s.Until)
 			}
 			t.add(standing, plain(s.Family), plain(s.Feature), plain(why))
@@ -67,6 +67,7 @@ func printWatch(t *terminal, w substrate.Watch) {
 		t.say("", "Nothing unusual.")
 	}
 	t.table(findingTable(w.Findings))
+	t.Line("")
 	t.say(api.Dim, weights(w))
 	if len(w.Findings) > 0 {
 		t.hint("To record your judgement:", "ainarres flag FAMILY --kind KIND --note TEXT")

@@ -1,0 +1,148 @@
+package report
+
+import (
+	"slices"
+	"strings"
+
+	"ainarres/substrate/api"
+)
+
+// Widths of a column, in cells.
+const (
+	// narrowest is the least that a column is cut to.
+	narrowest = 20
+	// widest is the most that one is padded to, so that one long title does not push every row aside.
+	widest = 72
+	// readable is the least that prose is wrapped to beside other columns.
+	readable = 44
+	// keyColumns is how many columns name a row of figures.
+	keyColumns = 2
+)
+
+// grid is a table being fitted to a terminal.
+type grid struct {
+	columns []column
+	rows    [][]cell
+	widths  []int
+}
+
+// table never cuts a figure. It stacks the header's words to save room, and then
+// moves the figures that still do not fit into a second table.
+func (t *terminal) table(tb *table) {
+	if tb = tb.filled(); len(tb.columns) == 0 {
+		return
+	}
+	g := newGrid(tb, false)
+	if t.Width > 0 && g.span() > t.room(0) {
+		g = newGrid(tb, true)
+		g.squeeze(t.room(0))
+	}
+	fit := len(g.columns)
+	for t.Width > 0 && fit > keyColumns+1 && g.columns[fit-1].layout == figure && span(g.widths[:fit]) > t.room(0) {
+		fit--
+	}
+	if fit < len(g.columns) {
+		t.table(tb.keeping(func(i int) bool { return i < fit }))
+		t.Line("")
+		t.table(tb.keeping(func(i int) bool { return i < keyColumns || i >= fit }))
+		return
+	}
+	for _, row := range g.rows {
+		t.row(g, row)
+	}
+}
+
+func newGrid(tb *table, stacked bool) grid {
+	g := grid{columns: tb.columns, widths: make([]int, len(tb.columns))}
+	above, header := make([]cell, len(tb.columns)), tb.header()
+	for i, c := range tb.columns {
+		if first, rest, ok := strings.Cut(c.name, " "); ok && stacked && c.layout == figure {
+			above[i], header[i] = dim(first), dim(rest)
+		}
+	}
+	if !tb.obvious {
+		if !slices.Equal(header, tb.header()) {
+			g.rows = append(g.rows, above)
+		}
+		g.rows = append(g.rows, header)
+	}
+	g.rows = append(g.rows, tb.rows...)
+	for _, row := range g.rows {
+		for i := range row {
+			row[i].text = api.OneLine(row[i].text)
+			g.widths[i] = max(g.widths[i], measure(row[i].text))
+		}
+	}
+	for i := range len(g.widths) - 1 {
+		if g.columns[i].layout == brief {
+			g.widths[i] = min(g.widths[i], widest)
+		}
+	}
+	return g
+}
+
+func span(widths []int) (total int) {
+	for _, width := range widths {
+		total += width + len(gap)
+	}
+	return total - len(gap)
+}
+
+// span leaves prose out, since that can go under its row.
+func (g grid) span() int {
+	if last := len(g.columns) - 1; g.columns[last].layout == prose {
+		return span(g.widths[:last])
+	}
+	return span(g.widths)
+}
+
+func (g grid) squeeze(room int) {
+	for _, giving := range []layout{aside, brief} {
+		for i, c := range slices.Backward(g.columns) {
+			if over := g.span() - room; c.layout == giving && over > 0 {
+				g.widths[i] = min(g.widths[i], max(narrowest, g.widths[i]-over))
+			}
+		}
+	}
+}
+
+func (t *terminal) row(g grid, row []cell) {
+	var cells []cell
+	for i, c := range row {
+		if t.Width > 0 && g.columns[i].layout == prose {
+			t.rowWithProse(cells, c, g.span()+len(gap), g.widths[i])
+			return
+		}
+		if t.Width > 0 {
+			c.text = cut(c.text, g.widths[i])
+		}
+		switch pad := plain(spaces(g.widths[i] - measure(c.text))); {
+		case g.columns[i].layout == figure:
+			cells = append(cells, pad, c)
+		case i < len(row)-1:
+			cells = append(cells, c, pad)
+		default:
+			cells = append(cells, c)
+		}
+		if i < len(row)-1 {
+			cells = append(cells, plain(gap))
+		}
+	}
+	t.line(cells...)
+}
+
+// rowWithProse writes a row whose other columns are used cells wide, and whose
+// prose would need that many more to stay on one line.
+func (t *terminal) rowWithProse(cells []cell, text cell, used, needed int) {
+	if t.room(used) < min(needed, readable) && used > narrowest/2 {
+		t.line(cells...)
+		if text.style != api.Dim { // a header would be alone on its line
+			t.hang(plain(gap+gap), text, 0)
+		}
+		return
+	}
+	for _, line := range wrap(text.text, t.room(used), 0) {
+		t.line(append(cells, cell{line, text.style})...)
+		cells = []cell{plain(spaces(used))}
+	}
+}
