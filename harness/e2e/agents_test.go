@@ -72,11 +72,7 @@ func TestRealAgentsBackendFaultEndsInANoticeAndUsesNoAttempt(t *testing.T) {
 				p.OK("add", "Write a file")
 				before := p.Show(1).Task
 				p.Start("serve")
-				// A short rest that the server asks for is followed by one more launch.
-				p.Until("the family is out for longer than a moment", func() bool {
-					s := p.Status()
-					return s.Supervisor.State == substrate.Stalled && s.Families[0].Until.Sub(s.At).Seconds() > 20
-				})
+				untilBackedOff(p) // a short rest that the server asks for is followed by one more launch
 				mustSay(t, soleNotice(t, p, want.Kind).Text, want.Text)
 				after := p.Show(1).Task
 				is.Equal([]any{after.State, after.Stage, after.Commit}, []any{before.State, before.Stage, ""})

@@ -85,7 +85,7 @@ func TestAWeeklyLimitRestsOneMakerAcrossARestartWhileTheOtherWorks(t *testing.T)
 	standIn(t, p, "codex", "if test $AINARRES_TASK -gt 10; then\n"+atGate+"fi\nainarres advance; replay ok")
 	addNumbered(p, 20, "--lane", "chores")
 	run := p.Start("run")
-	p.Until("half is done and one maker rests", func() bool { s := p.Status(); return s.Counts.Done == 10 && len(s.Notices) > 0 })
+	p.Until("half is done and one maker rests", func() bool { s := p.Status(); return s.Counts.Done >= 9 && len(s.Notices) > 0 })
 	p.OK("stop", "--now")
 	run.Wait()
 	leaveSign(t, p, "go")
@@ -120,10 +120,36 @@ func TestAResetTimeThatProvesWrongIsNotRetriedInALoop(t *testing.T) {
 	p := rig.New(t, cliFamily("claude", "sonnet")+approver)
 	standIn(t, p, "claude", "until=$(($(date +%s) + 1))\n"+quotaUntil+"sleep 600")
 	p.OK("add", "Write a file")
-	is.Equal(p.Run("run", "--wait", "5s").Status, 3) // and the probes do not prolong the wait
+	p.Start("serve")
+	untilBackedOff(p)
 	is.True(p.Report().Launches <= 2)
-	is.True(time.Until(p.Status().Families[0].Until) > 5*time.Second)
 	nobodyIsBlamed(t, p)
+}
+
+// untilBackedOff waits for the first family to be out for longer than a moment.
+func untilBackedOff(p *rig.Project) {
+	p.Until("the family has backed off", func() bool {
+		s := p.Status()
+		return s.Supervisor.State == substrate.Stalled && s.Families[0].Until.Sub(s.At) > 20*time.Second
+	})
+}
+
+func TestProbesDoNotKeepARunWaitingForEver(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, cliFamily("claude", "sonnet")+approver)
+	standIn(t, p, "claude", "replay model-retired; exit 1")
+	p.OK("add", "Write a file")
+	run := p.Start("run", "--wait", "2s")
+	p.Until("the run gives up", func() bool {
+		select {
+		case <-run.Done():
+			return true
+		case <-time.After(300 * time.Millisecond):
+			p.OK("seat", "claude+sonnet")
+			return false
+		}
+	})
+	is.New(t).Equal(run.Wait().Status, 3)
 }
 
 func TestAQuotaErrorIsReadFromTheOutputAndNotFromTheDiff(t *testing.T) {

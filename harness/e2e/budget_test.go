@@ -34,7 +34,7 @@ func TestUsageThatFollowsTheVerdictIsBookedWhileTheTaskMovesOn(t *testing.T) {
 	standIn(t, p, "claude", delivers+atGate+"replay ok")
 	p.OK("add", "Write a file")
 	run := p.Start("run")
-	untilTask(p, 1, substrate.StateDone)
+	untilTaskDone(p, 1)
 	leaveSign(t, p, "go")
 	is.Equal(run.Wait().Status, 0)
 	sameSpend(t, p.Show(1).Claims[0].Spend, agenttest.Expected(t)["claude"][agenttest.OK].Usage())

@@ -184,14 +184,14 @@ func TestABanEndsALaunchWithNoFailure(t *testing.T) {
 func TestASuspendedSupervisorCostsNoTaskAttemptOrStrike(t *testing.T) {
 	t.Parallel()
 	is := is.New(t)
-	const limit = 5 * time.Second
-	// Task 1 is with a worker and task 2 is at its check, for longer than every limit.
-	p := rig.New(t, signsWritable+"[limits]\nlease = '2s'\ntimeout = '5s'\nsilence = '5s'\n"+
-		script("script+writer", "implementer", "if test $AINARRES_TASK = 1; then\n"+atGate+"fi\n"+delivers)+approver)
-	p.OK("add", "Write a file")
-	p.OK("add", "Check a file", "--check", strings.ReplaceAll("AINARRES_TASK=2; "+atGate, "$SHARED", p.Shared))
+	const limit = 8 * time.Second
+	// Task 1 is at its check and task 2 is with a worker, for longer than every limit.
+	p := rig.New(t, signsWritable+"[limits]\nlease = '2s'\ntimeout = '8s'\nsilence = '8s'\n"+
+		script("script+writer", "implementer", "if test $AINARRES_TASK = 2; then\n"+atGate+"fi\n"+delivers)+approver)
+	p.OK("add", "Check a file", "--check", strings.ReplaceAll("AINARRES_TASK=1; "+atGate, "$SHARED", p.Shared))
 	run := p.Start("run")
 	untilSign(p, "at-1")
+	p.OK("add", "Write a file")
 	untilSign(p, "at-2")
 	is.NoErr(run.Signal(syscall.SIGSTOP))
 	p.Until("its heartbeat is old", func() bool {

@@ -126,5 +126,5 @@ func TestRecipeForTheOperatorsSeat(t *testing.T) {
 	standIn(t, p, "claude", `cat CLAUDE.md && ainarres inbox`)
 	mustSay(t, followRecipe(t, p, 0, "-ec", code[0]), "You are the operator", p.Dir)
 	mustSay(t, followRecipe(t, p, 0, "-ec", code[1]), "agent+operator", "Started the service for the changelog.")
-	untilTask(p, 1, substrate.StateDone) // the service outlives the seat
+	untilTaskDone(p, 1) // the service outlives the seat
 }

@@ -63,8 +63,8 @@ func untilSupervisor(p *rig.Project, state substrate.SupervisorState) (s substra
 	return s
 }
 
-func untilTask(p *rig.Project, number int, state substrate.State) {
-	p.Until(fmt.Sprintf("task %d is %s", number, state), func() bool { return p.Show(number).Task.State == state })
+func untilTaskDone(p *rig.Project, number int) {
+	p.Until(fmt.Sprintf("task %d is done", number), func() bool { return p.Show(number).Task.State == substrate.StateDone })
 }
 
 func untilPrinted(p *rig.Project, process *rig.Process, text string) {
@@ -141,7 +141,7 @@ func TestServeIdlesWakesAndHoldsAsStalled(t *testing.T) {
 
 	p.Configure(signsWritable + gatedWriter + approver)
 	p.OK("apply")
-	untilTask(p, 1, substrate.StateDone)
+	untilTaskDone(p, 1)
 	untilSupervisor(p, substrate.Idle)
 	is.NoErr(serve.Kill())
 	serve.Wait()
@@ -156,7 +156,7 @@ func TestNewWorkWakesTheServiceBeforeItsNextHeartbeat(t *testing.T) {
 	for number := 1; number <= 10; number++ {
 		beat := untilSupervisor(p, substrate.Idle).Supervisor.Heartbeat
 		p.OK("add", "--lane", "chores", "Sweep")
-		untilTask(p, number, substrate.StateDone)
+		untilTaskDone(p, number)
 		if p.Show(number).Claims[0].StartedAt.Sub(beat) < 4*time.Second {
 			return
 		}
