@@ -9,8 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/google/uuid"
-
 	"ainarres/harness/agent"
 	"ainarres/harness/git"
 	"ainarres/harness/proc"
@@ -41,6 +39,9 @@ func (s *supervisor) recover(ctx context.Context) error {
 		}
 	}
 	if err := s.releaseOrphans(ctx, "the supervisor died while it was being worked on"); err != nil {
+		return err
+	}
+	if err := s.catchUp(ctx, s.shop); err != nil {
 		return err
 	}
 	return errors.Join(removeTree(s.yard.scratch()), os.Mkdir(s.yard.scratch(), 0o700), s.tidy(ctx))
@@ -170,15 +171,22 @@ func (s *supervisor) tidy(ctx context.Context) error {
 	pins, pinErr := s.shop.repo.Pinned(ctx)
 	var spent []string
 	for name := range pins {
-		id := name[:min(len(name), len(uuid.Nil.String()))]
+		id, _ := parsePinName(name)
 		detail, err := s.owner.Show(ctx, substrate.Ref(id))
 		if err != nil || detail.Task.State != substrate.StateDone {
 			continue // unfinished, or another board's
 		}
 		delete(s.retries, detail.Task.Number)
-		if slices.ContainsFunc(detail.Claims, func(c substrate.Attempt) bool { return c.Role == substrate.RoleIntegrator }) {
+		if hasLanded(detail.Task) {
 			spent = append(spent, name)
 		}
 	}
 	return errors.Join(err, pinErr, s.shop.repo.Unpin(ctx, spent...))
+}
+
+// hasLanded is false for a task that was done without landing, whose ref is its result.
+func hasLanded(k substrate.Task) bool {
+	return slices.ContainsFunc(k.History, func(e substrate.Event) bool {
+		return e.Family == substrate.FamilyIntegrator || e.Kind == substrate.EventRecovered && e.Commit == k.Commit
+	})
 }

@@ -4,9 +4,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/google/uuid"
 
 	"ainarres/harness/git"
 	"ainarres/substrate"
@@ -52,6 +55,11 @@ func (s *supervisor) rescue(ctx context.Context, w strandedWork) error {
 	if _, err := w.Save(ctx, shop.box.gitIn(w.Workspace), w.Label+rescued); err != nil {
 		return fmt.Errorf("the work could not be handed off: %w. It is kept in %s; the next start tries to save it as %s", err, w.Dir, git.RefPrefix+w.Label+rescued)
 	}
+	// The claim may have ended without its work. If none has come since, it is not too late.
+	task, claim := parsePinName(w.Label)
+	if detail, _ := s.owner.Show(ctx, substrate.Ref(task)); len(detail.Claims) > 0 && detail.Claims[len(detail.Claims)-1].ID == claim {
+		_ = s.recoverWork(ctx, detail.Task.Number, w.Label+rescued) // failing that, the pin still holds it
+	}
 	s.stranded.remove(w)
 	_ = w.pool.Put(w.Workspace) // closing the pool tries again, and reports
 	return nil
@@ -73,8 +81,7 @@ func (s *supervisor) releaseWork(ctx context.Context, repo *git.Repo, lease *sub
 		if err != nil {
 			return err
 		}
-		// The claim also pins a commit that a pulling worker named before it.
-		if earlier := lease.Task.Commit; change.IsZero() || earlier != "" && strings.HasPrefix(change.Commit, earlier) {
+		if change.IsZero() {
 			continue
 		}
 		if err = lease.Interrupt(ctx, reason+"; its work is saved as "+git.RefPrefix+name, handoff(change)); unlessLost(err) != nil {
@@ -83,4 +90,62 @@ func (s *supervisor) releaseWork(ctx context.Context, repo *git.Repo, lease *sub
 		return err
 	}
 	return lease.Interrupt(ctx, reason, nil)
+}
+
+// catchUp tells a restored board what happened in the repository after its backup,
+// so that no task is paid for again, or lands again.
+func (s *supervisor) catchUp(ctx context.Context, w *workshop) error {
+	tasks, err := s.board.Restored(ctx)
+	if len(tasks) == 0 || w.repo == nil {
+		return err
+	}
+	var ids []string
+	for _, k := range tasks {
+		ids = append(ids, k.ID)
+	}
+	landed, err := w.repo.Landed(ctx, w.Branch, ids)
+	if err != nil {
+		return err
+	}
+	pins, err := latestPins(ctx, w.repo)
+	for _, k := range tasks {
+		if err != nil {
+			break
+		}
+		if change, ok := landed[k.ID]; ok {
+			err = s.board.RecoverLanding(ctx, k.Number, *w.landing(k, change))
+		} else if name, ok := pins[k.ID]; ok {
+			err = s.recoverWork(ctx, k.Number, name)
+		}
+	}
+	return err
+}
+
+// recoverWork has a task that nobody holds go on from a pin.
+func (s *supervisor) recoverWork(ctx context.Context, number int64, pin string) error {
+	change, err := s.latest.Load().repo.Saved(ctx, pin)
+	if change.IsZero() {
+		return err
+	}
+	return s.board.RecoverWork(ctx, number, *handoff(change), "its work is saved as "+git.RefPrefix+pin)
+}
+
+// latestPins maps each task's UUID to the name of its latest work.
+func latestPins(ctx context.Context, repo *git.Repo) (map[string]string, error) {
+	pins, err := repo.Pinned(ctx)
+	latest := map[string]string{}
+	for name := range pins {
+		task, claim := parsePinName(name)
+		if _, other := parsePinName(latest[task]); claim > other || claim == other && strings.HasSuffix(name, rescued) {
+			latest[task] = name
+		}
+	}
+	return latest, err
+}
+
+// parsePinName undoes pinName. The claim is 0 in a name that is not ours.
+func parsePinName(name string) (task string, claim int64) {
+	task = name[:min(len(name), len(uuid.Nil.String()))]
+	claim, _ = strconv.ParseInt(strings.TrimSuffix(strings.TrimPrefix(name, task+"-"), rescued), 10, 64)
+	return task, claim
 }

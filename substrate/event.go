@@ -36,6 +36,8 @@ const (
 	EventDeferred EventKind = "deferred"
 	// EventRefused is a program that the command guard did not let a worker run.
 	EventRefused EventKind = "refused"
+	// EventRecovered is work that the board learnt of late, from the repository.
+	EventRecovered EventKind = "recovered"
 )
 
 // Event is one entry in a task's history.

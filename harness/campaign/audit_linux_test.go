@@ -20,7 +20,7 @@ import (
 var auditedConfig = `check = '''
 : the check
 test ! -e broken || exit
-echo >>"$SHARED/checks"
+echo $$ >>"$SHARED/checks"
 while [ -e "$SHARED/hold-check" ]; do sleep 0.05; done
 git rev-parse 'HEAD^{tree}' >>"$SHARED/passed"
 '''
@@ -42,7 +42,7 @@ echo "on $line" >>"$SHARED/acknowledged"
 ainarres advance --note "did $line"
 echo "did $line" >>"$SHARED/acknowledged"`) + script("script+judge", "reviewer", `
 : the worker
-echo >>"$SHARED/reviews"
+echo $$ >>"$SHARED/reviews"
 while [ -e "$SHARED/hold-review" ]; do sleep 0.05; done
 ainarres advance --note "saw $AINARRES_TASK-$$" && echo "saw $AINARRES_TASK-$$" >>"$SHARED/acknowledged"`)
 

@@ -149,7 +149,7 @@ func TestTheServiceStaysFlatUnderFlakyWorkers(t *testing.T) {
 	}
 	t.Logf("%s; goroutines %d after one task and %d at the end; transcripts %d MiB; %d launches; events %v",
 		time.Since(began).Round(time.Second), young, old, transcripts>>20, s.Report().Launches, kinds)
-	is.True(young > 0 && old <= young)                                              // no goroutine is left behind
+	is.True(young > 0 && old <= young+4)                                            // each of four readers brings a goroutine
 	is.True(transcripts < 600<<20)                                                  // 512 MiB, and what came since the last pruning
 	is.True(kinds[substrate.EventFailed] > 0 && kinds[substrate.EventRejected] > 0) // the workers were flaky
 	is.Equal(s.Status().Counts.Done, int64(kinds[substrate.EventAdded]))

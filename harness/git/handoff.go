@@ -27,7 +27,10 @@ const MaxHandOff = 1 << 30
 // maxListing bounds a list of names that is read from a worker's folder.
 const maxListing = 16 << 20
 
-const saveTries = 3
+const (
+	saveTries      = 3
+	handOffSubject = "Work on "
+)
 
 //go:embed handoff.sh
 var handOffScript string
@@ -84,7 +87,7 @@ func (ws *Workspace) handOff(ctx context.Context, confined Confined, name string
 	if baseTree, err := ws.repo.Tree(ctx, ws.Base); err != nil || baseTree == p.tree {
 		return Change{}, err
 	}
-	message := "Work on " + name + "\n\n"
+	message := handOffSubject + name + "\n\n"
 	for _, file := range marked {
 		message += unresolvedTrailer + strconv.QuoteToASCII(file) + "\n"
 	}

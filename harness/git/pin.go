@@ -65,8 +65,12 @@ func (r *Repo) deleteRefs(ctx context.Context, prefix string, names ...string) e
 
 // Saved returns what a hand-off pinned as name, or the zero Change.
 func (r *Repo) Saved(ctx context.Context, name string) (Change, error) {
-	out, err := r.git(ctx, "for-each-ref", "--format=%(objectname) %(parent)", RefPrefix+name)
-	commit, base, _ := strings.Cut(out, " ")
+	out, err := r.git(ctx, "for-each-ref", "--format=%(objectname) %(parent) %(subject)", RefPrefix+name)
+	ids, ours := strings.CutSuffix(out, " "+handOffSubject+name)
+	if !ours { // Adopt pins commits too, and their parent need not be their base.
+		return Change{}, err
+	}
+	commit, base, _ := strings.Cut(ids, " ")
 	return Change{Base: base, Commit: commit}, err
 }
 
