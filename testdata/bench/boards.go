@@ -124,7 +124,6 @@ func fillMain(ctx context.Context, args []string) error {
 		return err
 	}
 	debug.SetGCPercent(400)
-	runtime.GOMAXPROCS(1) // a board has one writer, and the other cores build other boards
 	s := &site{dir: args[0]}
 	if err := s.asOwner(ctx, func(owner *substrate.Caller) error { return shapeNamed(args[1]).fill(ctx, owner, tasks) }); err != nil {
 		return err

@@ -46,7 +46,7 @@ var (
 		landed: 200, repoFiles: []int{200, 20_000}, culprits: []int{1, 7, 16}, workers: 64, printedEach: 50e6,
 	}
 	quick = scale{
-		sizes: [3]int{100, 300, 1_000}, history: 1_000, heavy: 100, imported: 1_000,
+		sizes: [3]int{100, 100, 300}, history: 1_000, heavy: 100, imported: 1_000,
 		repeats: 1, samples: 3, spell: 150 * time.Millisecond, idle: time.Second,
 		landed: 8, repoFiles: []int{50}, culprits: []int{7}, workers: 8, printedEach: 1e6,
 	}

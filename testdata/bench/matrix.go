@@ -24,9 +24,10 @@ func (r *results) featureRows() []*featureRow {
 	type series struct{ feature, via, shape string }
 	rows, smallest := map[string]*featureRow{}, map[series]float64{}
 	for _, t := range r.timings {
-		row := cmp.Or(rows[t.feature], &featureRow{name: t.feature, cells: map[string]*[3]float64{}})
+		name, _, _ := strings.Cut(t.feature, " /") // the console's pages share a row
+		row := cmp.Or(rows[name], &featureRow{name: name, cells: map[string]*[3]float64{}})
 		cell := cmp.Or(row.cells[t.via], new([3]float64))
-		rows[t.feature], row.cells[t.via], cell[t.size] = row, cell, max(cell[t.size], ms(t.took))
+		rows[name], row.cells[t.via], cell[t.size] = row, cell, max(cell[t.size], ms(t.took))
 		if key := (series{t.feature, t.via, t.board.shape}); t.size == 0 {
 			smallest[key] = ms(t.took)
 		} else if from, ok := smallest[key]; ok && t.size == len(cell)-1 {
