@@ -137,6 +137,7 @@ func (b *bench) console(ctx context.Context) error {
 func (s *site) dropSnapshots() { _ = os.RemoveAll(substrate.FilesOf(s.files().Board).Snapshots) }
 
 var (
+	tags  = regexp.MustCompile(`<[^>]*>`)
 	links = regexp.MustCompile(`<a [^>]*href="([a-z][^"#:]*)["#]`)
 	// home is the session's own folder, which all those links start from.
 	home = regexp.MustCompile(`/s/[^/"]+/`)
@@ -205,7 +206,7 @@ func getPage(ctx context.Context, client *http.Client, url string) ([]byte, erro
 	defer response.Body.Close()
 	page, err := io.ReadAll(response.Body)
 	if err == nil && response.StatusCode != http.StatusOK {
-		err = fmt.Errorf("%s answered %s: %.300s", request.URL.Path, response.Status, page)
+		err = fmt.Errorf("%s answered %s: %.600s", request.URL.Path, response.Status, bytes.Join(bytes.Fields(tags.ReplaceAll(page, []byte(" "))), []byte(" ")))
 	}
 	return page, err
 }
