@@ -121,7 +121,7 @@ func (s *supervisor) blameFor(ctx context.Context, w *workshop, failed *failedCo
 		return substrate.BlameWork, nil
 	}
 	if known := s.baseline.Load(); known != nil && known.tip == base && known.failed != nil {
-		return substrate.BlameBranch, nil
+		return substrate.BlameBranch, nil //nolint:nilerr // the failure is the answer, not a fault
 	}
 	before, err := s.check(ctx, w, base, nil, log)
 	if err != nil || before == nil {
