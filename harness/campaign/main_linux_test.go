@@ -111,9 +111,9 @@ func ended(p *rig.Process) bool {
 // filesIn maps the files below dir to their sizes, but for those below skip.
 func filesIn(dir string, skip ...string) map[string]int64 {
 	sizes := map[string]int64{}
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, _ error) error {
 		switch {
-		case err != nil: // it went as we walked
+		case entry == nil: // there is no such folder
 		case entry.IsDir() && slices.Contains(skip, path):
 			return filepath.SkipDir
 		case !entry.IsDir() && !slices.Contains(skip, path):
