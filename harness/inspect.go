@@ -1,10 +1,12 @@
 package harness
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"errors"
 	"io"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -17,8 +19,8 @@ import (
 )
 
 const (
-	// transcriptPage is how much of a transcript one call reads. It holds any line.
-	transcriptPage = 2 * maxAgentLine
+	// transcriptPage is how much of a transcript one call reads, short of its last line's end.
+	transcriptPage = 256 << 10
 	followPause    = 300 * time.Millisecond
 )
 
@@ -98,9 +100,17 @@ func readLines(path string, offset int64) (lines []byte, more bool, err error) {
 		return nil, false, err
 	}
 	defer file.Close()
-	page, err := io.ReadAll(io.NewSectionReader(file, offset, transcriptPage))
-	end := bytes.LastIndexByte(page, '\n') + 1
-	return page[:end], len(page) == transcriptPage && end > 0, err
+	rest := bufio.NewReader(io.NewSectionReader(file, offset, math.MaxInt64-offset))
+	for len(lines) < transcriptPage {
+		line, err := rest.ReadBytes('\n')
+		if errors.Is(err, io.EOF) {
+			return lines, false, nil
+		} else if err != nil {
+			return nil, false, err
+		}
+		lines = append(lines, line...)
+	}
+	return lines, true, nil
 }
 
 // cliOf goes by the configuration or, for a family that has left it, by its name.

@@ -51,6 +51,13 @@ func (ls *launches) Called(claim int64) {
 	}
 }
 
+func (ls *launches) Redact(claim int64, arguments []byte) []byte {
+	if l := ls.find(claim); l != nil {
+		return []byte(l.log.clean(string(arguments)))
+	}
+	return arguments
+}
+
 func (ls *launches) Verdict(ctx context.Context, claim int64, final bool, record func(*substrate.Handoff) error) error {
 	l := ls.find(claim)
 	if l == nil {

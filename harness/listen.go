@@ -24,6 +24,7 @@ type listenArgs struct {
 	Listen  string `json:"listen" help:"serve the console and the HTTP API here, such as 127.0.0.1:7070; port 0 picks a free one" value:"ADDR"`
 	TLSCert string `json:"tls_cert" help:"a certificate, which any address but loopback needs" value:"FILE"`
 	TLSKey  string `json:"tls_key" help:"the certificate's key" value:"FILE"`
+	NoLink  bool   `json:"no_link" help:"print no login link, as when the output goes to a log that others read"`
 }
 
 // listen serves the workers' socket and, if asked, the console.
@@ -37,8 +38,8 @@ func (s *supervisor) listen(ctx context.Context, service *api.Service, views Vie
 		return stopSocket, nil
 	}
 	listener, origin, err := a.open()
-	var link string
-	if err == nil {
+	link := "`ainarres console` prints a login link"
+	if err == nil && !a.NoLink {
 		if link, err = views.Link(ctx, s.owner, origin, false); err != nil {
 			listener.Close()
 		}

@@ -95,7 +95,7 @@ func spawnService(site api.Site, a startArgs, logPath string) (*exec.Cmd, error)
 		return nil, err
 	}
 	defer log.Close()
-	service := exec.Command(self, "serve", "--board", site.Board, "--config", site.Config, "--listen", a.Listen)
+	service := exec.Command(self, "serve", "--board", site.Board, "--config", site.Config, "--listen", a.Listen, "--no-link")
 	// The service acts with the key, not as whoever asked for it.
 	service.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")

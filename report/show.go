@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -94,18 +93,10 @@ func facts(d substrate.Detail) *table {
 	fact("Check", plain(k.Check))
 	fact("Commit", plain(k.Commit))
 	if d.Spend != nil {
-		cost := words.Dollars(d.Spend.USD)
-		if d.Spend.USD != nil && slices.ContainsFunc(d.Claims, unpriced) {
-			cost = "at least " + cost
-		}
-		fact("Cost", plain(cost))
+		fact("Cost", plain(costOf(d.Spend, d.Gaps())))
 		fact("Tokens", plain(words.Usage(*d.Spend)))
 	}
 	return t
-}
-
-func unpriced(c substrate.Attempt) bool {
-	return given(c.Spend).USD == nil && !automatic(c.Family) && c.Family != substrate.FamilyOwner
 }
 
 // chainTable draws the chain as a tree, with each task's children under it.
@@ -151,12 +142,12 @@ func printHistory(t *terminal, history []substrate.Event) {
 
 // claimTable leaves out the built-in families, which spend nothing.
 func claimTable(claims []substrate.Attempt) *table {
-	t := newTable(append([]column{{"Family", label}, {"Role", label}, {"Outcome", label}}, spendColumns()...)...)
+	t := newTable(append([]column{{"Claim", figure}, {"Family", label}, {"Role", label}, {"Outcome", label}}, spendColumns()...)...)
 	for _, c := range claims {
 		if automatic(c.Family) && c.Spend == nil {
 			continue
 		}
-		t.add(append([]cell{plain(c.Family), plain(c.Role), plain(cmp.Or(string(c.Outcome), "open"))}, spendCells(c.Spend)...)...)
+		t.add(append([]cell{plain(fmt.Sprint(c.ID)), plain(c.Family), plain(c.Role), plain(cmp.Or(string(c.Outcome), "open"))}, spendCells(c.Spend)...)...)
 	}
 	return t
 }

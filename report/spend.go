@@ -36,30 +36,27 @@ func workerRecords(r substrate.Report) (records []substrate.Record) {
 	return records
 }
 
+func costOf(u *substrate.Usage, gaps substrate.Gaps) string {
+	if u.USD != nil && gaps.Any() {
+		return "at least " + words.Dollars(u.USD)
+	}
+	return words.Dollars(u.USD)
+}
+
 // writeCost gives the whole spend, and says so when that is only a floor.
 func writeCost(p page, r substrate.Report) {
-	var claims, unknown int64
-	unpriced := r.EmptySweeps.Spend != nil && r.EmptySweeps.Spend.USD == nil
-	for _, record := range workerRecords(r) {
-		if record.Family != substrate.FamilyOwner {
-			claims, unknown = claims+record.Claims, unknown+max(0, record.Claims-record.Booked)
-		}
-		unpriced = unpriced || record.Spend != nil && record.Spend.USD == nil
-	}
+	gaps := substrate.GapsOf(r.Families, r.EmptySweeps)
 	if r.Spend == nil {
-		if claims > 0 {
+		if gaps.Claims > 0 {
 			p.say("", "Cost: unknown; no worker reported its spend.")
 		}
 		return
 	}
-	cost := words.Dollars(r.Spend.USD)
-	if r.Spend.USD != nil && (unknown > 0 || unpriced) {
-		cost = "at least " + cost
+	cost := costOf(r.Spend, gaps)
+	if gaps.Unknown > 0 {
+		cost += fmt.Sprintf("; no spend is known for %s of %s", words.Number(gaps.Unknown), words.Count(gaps.Claims, "claim"))
 	}
-	if unknown > 0 {
-		cost += fmt.Sprintf("; no spend is known for %s of %s", words.Number(unknown), words.Count(claims, "claim"))
-	}
-	if unpriced {
+	if gaps.Unpriced {
 		cost += "; not all tokens came with a price"
 	}
 	p.say("", "Cost: "+cost+".")

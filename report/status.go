@@ -154,16 +154,16 @@ func place(lane, stage string) string {
 func seats(s substrate.Status) string {
 	var out, in []string
 	for _, m := range s.Families {
-		suspended := slices.ContainsFunc(s.Notices, func(n substrate.Notice) bool {
-			return n.Kind == substrate.NoticeSuspended && n.Family == m.Family
+		sanction := slices.IndexFunc(s.Notices, func(n substrate.Notice) bool {
+			return (n.Kind == substrate.NoticeSuspended || n.Kind == substrate.NoticeBanned) && n.Family == m.Family
 		})
 		switch {
 		case m.Unseated:
 			out = append(out, m.Family+" (unseated)")
 		case m.Health == substrate.HealthDown || !m.Available(s.At):
 			out = append(out, fmt.Sprintf("%s (%s)", m.Family, m.Health))
-		case suspended:
-			out = append(out, m.Family+" (suspended)")
+		case sanction >= 0:
+			out = append(out, fmt.Sprintf("%s (%s)", m.Family, s.Notices[sanction].Kind))
 		default:
 			in = append(in, m.Family)
 		}

@@ -3,7 +3,6 @@ package substrate
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 )
@@ -94,7 +93,7 @@ func (t *tx) addBatch(drafts []Draft, tasks []*task, at Task, note string) {
 		for _, index := range slices.Sorted(slices.Values(drafts[i].After)) {
 			after := tasks[index]
 			if t.link(tasks[i], after.Number, after.State); after.State == StateCancelled {
-				tasks[i].trail.Cause, tasks[i].Reason = CausePrerequisite, fmt.Sprintf("its prerequisite #%d was cancelled", after.Number)
+				tasks[i].trail.Cause, tasks[i].Reason = CausePrerequisite, cancelledBefore(after)
 			}
 		}
 		t.insert(tasks[i], drafts[i].Key, Event{Kind: EventAdded, Note: note})

@@ -183,3 +183,18 @@ func TestCancellingAParentCancelsAllItsOpenDescendants(t *testing.T) {
 	got(r.owner.Cancel(r.ctx, "1", ""))
 	r.Equal(r.status().Counts, Counts{Cancelled: 3})
 }
+
+func TestEachCauseOfABlockNeedsItsOwnAnswer(t *testing.T) {
+	r := newRig(t)
+	asked := r.job()
+	got(r.take(hand, asked).Block(r.ctx, Verdict{Note: "Which way?"}))
+	first, second := r.job(), r.job()
+	got(r.owner.Edit(r.ctx, asked, Edit{After: []Ref{first, second}}))
+	got(r.owner.Cancel(r.ctx, first, ""))
+	got(r.owner.Edit(r.ctx, asked, Edit{NotAfter: []Ref{first}}))
+	r.Equal(r.task(asked).Reason, "Which way?") // still unanswered
+
+	got(r.owner.Cancel(r.ctx, second, "not needed"))
+	r.Equal(got(r.owner.Unblock(r.ctx, asked, "Left.")).Reason, "its prerequisite #3 was cancelled: not needed")
+	r.Equal(got(r.owner.Unblock(r.ctx, asked, "")).State, StateReady)
+}

@@ -48,10 +48,18 @@ func (t *tx) copyTo(path string) error {
 	return place(draft.Name(), path)
 }
 
-// Snapshot backs up a board that is intact, and keeps its latest few snapshots.
+// Snapshot backs up a board that is intact and has new history, and keeps its latest few snapshots.
 func (s *Supervisor) Snapshot(ctx context.Context) error {
 	b := s.board
-	if err := b.read(ctx, (*tx).verify); err != nil {
+	// Each start applies the configuration, which alone is no reason for another copy.
+	var rows int64
+	if err := b.read(ctx, func(t *tx) error {
+		rows = t.lastEvent + t.number(`SELECT max(id) FROM operator_log WHERE action <> 'apply'`)
+		for _, ledger := range []string{"spend", "empty_sweeps", "governance_log", "audit_log"} {
+			rows += t.number("SELECT max(id) FROM " + ledger)
+		}
+		return t.verify()
+	}); err != nil {
 		return err
 	}
 	// A supervisor that was killed here left its draft.
@@ -60,7 +68,11 @@ func (s *Supervisor) Snapshot(ctx context.Context) error {
 		_ = os.Remove(filepath.Join(b.files.Snapshots, name))
 	}
 	suffix := "-" + b.id[:8] + ".db"
-	path := filepath.Join(b.files.Snapshots, b.clock().UTC().Format(stampLayout)+suffix)
+	ending := fmt.Sprintf("-%d%s", rows, suffix)
+	if all := b.files.ListSnapshots(); len(all) > 0 && strings.HasSuffix(all[len(all)-1], ending) {
+		return nil
+	}
+	path := filepath.Join(b.files.Snapshots, b.clock().UTC().Format(stampLayout)+ending)
 	if err := withConn(b.files.Board, func(t *tx) error { return t.copyTo(path) }); err != nil {
 		return err
 	}
@@ -114,6 +126,13 @@ func Restore(ctx context.Context, path, backup string) (setAside string, err err
 		}
 	}
 	return setAside, b.owner().write(ctx, OwnerOnly, func(t *tx) error {
+		revoked, err := os.ReadDir(b.files.revoked())
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		for _, token := range revoked {
+			t.revoke(token.Name())
+		}
 		t.logAct(ActRestore, backup)
 		return nil
 	})

@@ -91,9 +91,25 @@ func TestSnapshotsArePrunedButNotThoseOfAnEarlierBoard(t *testing.T) {
 	r.use(Create(r.ctx, r.path, WithClock(r.now)))
 	for range keptSnapshots + 2 {
 		r.pass(time.Second)
+		r.NoErr(r.owner.Note(r.ctx, "News"))
 		r.NoErr(r.supervisor().Snapshot(r.ctx))
 	}
 	snapshots := r.board.files.ListSnapshots()
+	r.pass(time.Second)
+	r.NoErr(r.supervisor().Snapshot(r.ctx))
+	r.Equal(r.board.files.ListSnapshots(), snapshots) // there was nothing new
 	r.Equal(len(snapshots), keptSnapshots+1)
 	r.Equal(snapshots[0], earlier)
+}
+
+func TestARevokedTokenStaysRevokedAfterARestore(t *testing.T) {
+	r := newDoomedRig(t)
+	door := got(r.owner.Mint(r.ctx, TokenRequest{Family: FamilyDoor}))
+	backup := filepath.Join(t.TempDir(), "backup.db")
+	r.NoErr(r.owner.Backup(r.ctx, backup))
+	got(r.owner.Revoke(r.ctx, door.Token))
+	r.close()
+	got(Restore(r.ctx, r.path, backup))
+	r.use(r.open())
+	r.refused(errOf(r.bearer(door, nil).Request(r.ctx, "Let me in")), CodeUnauthorized, "revoked")
 }

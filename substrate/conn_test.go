@@ -262,8 +262,8 @@ func TestNoVerbOrViewScansATableThatGrowsWithTheTasks(t *testing.T) {
 		r.owner.read(r.ctx, Overseers, func(t *tx) error { t.reportTasks(&Report{}, 0, 10); t.unbrokered(0); return nil }),
 	))
 
-	// claims_open holds the open claims alone, and tasks_done is read newest first, up to a limit.
-	bounded := regexp.MustCompile(`INDEX (claims_open|tasks_done)$`)
+	// claims_open holds the open claims alone, and the others are read newest first, up to a limit.
+	bounded := regexp.MustCompile(`INDEX (claims_open|tasks_done|tasks_cancelled)$`)
 	grows := regexp.MustCompile(`^SCAN (tasks|bodies|prerequisites|claims|events|spend|spend_hours|p|e)\b|AUTOMATIC`)
 	explained := 0
 	db := got(sql.Open("sqlite", r.path))
@@ -274,7 +274,7 @@ func TestNoVerbOrViewScansATableThatGrowsWithTheTasks(t *testing.T) {
 			for explained++; rows.Next(); {
 				var step string
 				r.NoErr(rows.Scan(new(int), new(int), new(int), &step))
-				if grows.MatchString(step) && !bounded.MatchString(step) && !strings.Contains(statement, "WHERE state = 'cancelled'") {
+				if grows.MatchString(step) && !bounded.MatchString(step) {
 					t.Errorf("%s in:\n%s", step, statement)
 				}
 			}

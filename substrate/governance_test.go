@@ -176,3 +176,24 @@ func TestTheWatchTellsSilenceATreadmillAndAbandonmentApart(t *testing.T) {
 	after(0, "abandoned")
 	after(24 * 60)
 }
+
+func TestACostThatOnlySomeBookingsHadIsAFloor(t *testing.T) {
+	r := newRig(t)
+	worker := r.take(hand, r.job())
+	gaps := func() Gaps {
+		report := got(r.owner.Report(r.ctx, ReportQuery{}))
+		return GapsOf(report.Families, report.EmptySweeps)
+	}
+	r.Equal(gaps(), Gaps{Claims: 1, Unknown: 1})
+	got(worker.Spend(r.ctx, "", Usage{Input: 10, USD: new(0.5)}))
+	r.Equal(gaps(), Gaps{Claims: 1})
+	got(worker.Spend(r.ctx, "", Usage{Input: 10}))
+	r.Equal(gaps(), Gaps{Claims: 1, Unpriced: true})
+}
+
+func TestStatusShowsABanThatStrandsNothing(t *testing.T) {
+	r := newRig(t)
+	got(r.owner.Ban(r.ctx, bob, "reviewer", "careless"))
+	r.Equal(got(r.owner.Status(r.ctx)).Notices[0].Kind, NoticeBanned)
+	r.Equal(len(got(r.owner.Inbox(r.ctx)).Items), 0)
+}

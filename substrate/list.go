@@ -79,10 +79,8 @@ func (t *tx) listState(state State, queues []*queue, limit int) (tasks []Task) {
 	switch state {
 	case StateHeld:
 		return t.tasks(`WHERE id IN (SELECT task_id FROM claims WHERE ended_at IS NULL)`+inQueues+`ORDER BY id LIMIT ?`, queueIDs(queues), limit)
-	case StateDone:
-		return t.tasks(`WHERE state = 'done'`+inQueues+`ORDER BY updated_at DESC LIMIT ?`, queueIDs(queues), limit)
-	case StateCancelled:
-		return t.tasks(`WHERE state = 'cancelled'`+inQueues+`ORDER BY id DESC LIMIT ?`, queueIDs(queues), limit)
+	case StateDone, StateCancelled:
+		return t.tasks(`WHERE state = '`+string(state)+`'`+inQueues+`ORDER BY updated_at DESC LIMIT ?`, queueIDs(queues), limit)
 	}
 	for _, q := range queues {
 		tasks = append(tasks, t.tasks(`WHERE state = '`+string(state)+`' AND queue = ? ORDER BY priority DESC, id LIMIT ?`, q.id, limit)...)

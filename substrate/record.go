@@ -16,6 +16,8 @@ type Record struct {
 	// Spend is nil when no claim has any. Booked says how many have.
 	Spend  *Usage `json:"spend"`
 	Booked int64  `json:"claims_with_spend"`
+	// Unpriced counts the bookings that came with no cost.
+	Unpriced int64 `json:"unpriced_bookings"`
 	// PerDelivery is weighted tokens for each delivery whose spend is known, or nil.
 	PerDelivery *float64 `json:"spend_per_delivery"`
 
@@ -51,7 +53,9 @@ func (r *Record) countEnd(claim Claim) {
 }
 
 func (r *Record) countSpend(claim Claim, u Usage) {
-	r.Spend = r.Spend.Plus(&u)
+	if r.Spend = r.Spend.Plus(&u); u.USD == nil {
+		r.Unpriced++
+	}
 	if !claim.Booked {
 		if r.Booked++; claim.Outcome == OutcomeDelivered {
 			r.bookedDeliveries++
@@ -62,17 +66,17 @@ func (r *Record) countSpend(claim Claim, u Usage) {
 func (r Record) sameTotals(o Record) bool {
 	tokens := func(r Record) int64 { return r.Spend.Plus(&Usage{}).Tokens() }
 	return r.Family == o.Family && r.Role == o.Role && tokens(r) == tokens(o) &&
-		[...]int64{r.Claims, r.Launches, r.Delivered, r.Rejected, r.Failed, r.HeldMS, r.Booked, r.bookedDeliveries} ==
-			[...]int64{o.Claims, o.Launches, o.Delivered, o.Rejected, o.Failed, o.HeldMS, o.Booked, o.bookedDeliveries}
+		[...]int64{r.Claims, r.Launches, r.Delivered, r.Rejected, r.Failed, r.HeldMS, r.Booked, r.bookedDeliveries, r.Unpriced} ==
+			[...]int64{o.Claims, o.Launches, o.Delivered, o.Rejected, o.Failed, o.HeldMS, o.Booked, o.bookedDeliveries, o.Unpriced}
 }
 
-const recordColumns = `family, role, claims, launches, delivered, rejected, failed, held_ms, booked, booked_deliveries, barren, barren_since, ` + usageColumns
+const recordColumns = `family, role, claims, launches, delivered, rejected, failed, held_ms, booked, booked_deliveries, barren, barren_since, unpriced, ` + usageColumns
 
 func (t *tx) scanRecords(query string, args ...any) []Record {
 	records := []Record{}
 	var row Record
 	var spend usageRow
-	t.each(spend.columns(&row.Family, &row.Role, &row.Claims, &row.Launches, &row.Delivered, &row.Rejected, &row.Failed, &row.HeldMS, &row.Booked, &row.bookedDeliveries, &row.barren, &row.barrenSince), func() {
+	t.each(spend.columns(&row.Family, &row.Role, &row.Claims, &row.Launches, &row.Delivered, &row.Rejected, &row.Failed, &row.HeldMS, &row.Booked, &row.bookedDeliveries, &row.barren, &row.barrenSince, &row.Unpriced), func() {
 		r := row
 		if r.Spend = spend.usage(); r.Spend != nil && r.bookedDeliveries > 0 {
 			r.PerDelivery = new(r.Spend.Weighted() / float64(r.bookedDeliveries))
@@ -96,9 +100,9 @@ func (t *tx) recordsSince(ms int64) []Record {
 				sum(outcome IN ('released', 'lapsed', 'failed')), sum(max(0, ifnull(ended_at - started_at, 0))),
 				sum(booked), sum(booked AND outcome = 'delivered'), 0, 0
 			FROM recent GROUP BY family, role),
-		spent (family, role, `+usageColumns+`) AS (
-			SELECT family, role, `+usageSums+` FROM spend WHERE claim_id IN (SELECT id FROM recent WHERE booked) GROUP BY family, role)
-		SELECT counts.*, `+usageColumns+` FROM counts LEFT JOIN spent USING (family, role) ORDER BY counts.family, counts.role`,
+		spent (family, role, unpriced, `+usageColumns+`) AS (
+			SELECT family, role, count(*) - count(usd), `+usageSums+` FROM spend WHERE claim_id IN (SELECT id FROM recent WHERE booked) GROUP BY family, role)
+		SELECT counts.*, ifnull(unpriced, 0), `+usageColumns+` FROM counts LEFT JOIN spent USING (family, role) ORDER BY counts.family, counts.role`,
 		ms, FamilyChecker, FamilyIntegrator)
 }
 
@@ -120,12 +124,12 @@ func (t *tx) recordOf(family, role string) *Record {
 }
 
 func (t *tx) saveRecord(r *Record) {
-	values := []any{r.Family, r.Role, r.Claims, r.Launches, r.Delivered, r.Rejected, r.Failed, r.HeldMS, r.Booked, r.bookedDeliveries, r.barren, r.barrenSince}
+	values := []any{r.Family, r.Role, r.Claims, r.Launches, r.Delivered, r.Rejected, r.Failed, r.HeldMS, r.Booked, r.bookedDeliveries, r.barren, r.barrenSince, r.Unpriced}
 	if r.Spend != nil {
 		values = r.Spend.values(values...)
 	} else {
 		values = append(values, nil, nil, nil, nil, nil)
 	}
-	t.exec(`INSERT OR REPLACE INTO records (`+recordColumns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, values...)
+	t.exec(`INSERT OR REPLACE INTO records (`+recordColumns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, values...)
 	r.dirty = false
 }

@@ -114,7 +114,8 @@ func (t *tx) reportTasks(r *Report, since int64, limit int) {
 	default:
 		r.Verdict = Unfinished
 	}
-	r.Totals = Totals{Blocked: counts.Blocked, Open: counts.Open() - counts.Blocked, Cancelled: counts.Cancelled}
+	r.Totals = Totals{Blocked: counts.Blocked, Open: counts.Open() - counts.Blocked}
+	r.Totals.Cancelled = t.number(`SELECT count(*) FROM tasks WHERE state = 'cancelled' AND updated_at >= ?`, since)
 	r.Blocked, r.Open = t.list(Filter{State: StateBlocked, Limit: limit}), []Task{}
 	for _, state := range []State{StateHeld, StateReady, StateWaiting} {
 		r.Open = append(r.Open, t.list(Filter{State: state, Limit: limit})...)

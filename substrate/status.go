@@ -53,6 +53,12 @@ func (c *Caller) Status(ctx context.Context) (Status, error) {
 		s := Status{At: t.now, Supervisor: t.board.files.Presence(t.now), Counts: t.totals(), Stages: t.stageCounts(), Families: []Member{}, Day: t.day()}
 		s.Notices = t.notices(s.Supervisor)
 		s.Supervisor.Notices = nil
+		// A ban is worth a line here, but asks nothing of a person unless it strands work.
+		for _, standing := range t.sortedStandings() {
+			if _, declared := t.families[standing.family]; declared && standing.banned && !slices.Contains(s.Notices, *standing.notice()) {
+				s.Notices = append(s.Notices, *standing.notice())
+			}
+		}
 		s.Holds = all(t, func(h *Hold) []any { return append(h.columns(), &h.Title) },
 			`SELECT c.*, title FROM (`+selectClaims+`ended_at IS NULL ORDER BY lease_until LIMIT ?) c JOIN tasks ON tasks.id = c.task_id ORDER BY c.id`, statusHolds)
 		for _, family := range t.workflow.Families {

@@ -140,16 +140,32 @@ func (c *Caller) Cancel(ctx context.Context, ref Ref, reason string) (Task, erro
 		}
 		for _, k := range doomed {
 			t.eachDependent(k, func(next *task) {
-				t.blockByRule(next, CausePrerequisite, strings.TrimSuffix(fmt.Sprintf("its prerequisite #%d was cancelled: %s", k.Number, reason), ": "))
-				t.settle(next)
+				if next.State != StateBlocked { // else it learns of this when it is unblocked
+					t.blockByRule(next, CausePrerequisite, cancelledBefore(k))
+					t.settle(next)
+				}
 			})
 		}
 		return nil
 	})
 }
 
-// Unblock sends a blocked task on with fresh attempts, without its cancelled
-// prerequisites, and with a fresh budget if that is what it ran out of. The note
+func cancelledBefore(prerequisite *task) string {
+	return strings.TrimSuffix(fmt.Sprintf("its prerequisite #%d was cancelled: %s", prerequisite.Number, prerequisite.Reason), ": ")
+}
+
+// free ends a block. A prerequisite that was cancelled meanwhile is a new one, so
+// that a person decides on each cause knowing it.
+func (t *tx) free(k *task) {
+	k.trail.Cause, k.Reason = "", ""
+	if cancelled := t.cancelledPrerequisites(k); cancelled != nil {
+		t.blockByRule(k, CausePrerequisite, cancelledBefore(cancelled[0]))
+	}
+	t.settle(k)
+}
+
+// Unblock sends a blocked task on with fresh attempts: without its cancelled
+// prerequisites or with a fresh budget, if that is what blocked it. The note
 // answers a worker's question.
 func (c *Caller) Unblock(ctx context.Context, ref Ref, note string) (Task, error) {
 	return c.steer(ctx, Planners, ref, func(t *tx, k *task) error {
@@ -162,16 +178,18 @@ func (c *Caller) Unblock(ctx context.Context, ref Ref, note string) (Task, error
 		if err := CheckText("note", note); err != nil {
 			return err
 		}
-		for _, after := range t.cancelledPrerequisites(k) {
-			t.unlink(k, after)
-		}
-		if k.Cause == CauseBudget {
+		switch k.Cause {
+		case CausePrerequisite:
+			for _, after := range t.cancelledPrerequisites(k) {
+				t.unlink(k, after)
+			}
+		case CauseBudget:
 			k.trail.Tokens = 0
 		}
 		delete(k.trail.Failures, k.Stage)
-		k.trail.Cause, k.trail.Conflicts, k.Reason = "", 0, ""
+		k.trail.Conflicts = 0
 		t.record(k, Event{Kind: EventUnblocked, Note: note})
-		t.settle(k)
+		t.free(k)
 		return nil
 	})
 }
@@ -182,9 +200,9 @@ func (c *Caller) Approve(ctx context.Context, ref Ref) (Task, error) {
 		if k.Cause != CauseApproval {
 			return Refuse(CodeIllegalTransition, "task %d is not waiting for approval; `ainarres inbox` lists those that are", k.Number)
 		}
-		k.trail.Cause, k.trail.Approved, k.Reason = "", k.Commit, ""
+		k.trail.Approved = k.Commit
 		t.record(k, Event{Kind: EventApproved, Commit: k.Commit})
-		t.settle(k)
+		t.free(k)
 		return nil
 	})
 }

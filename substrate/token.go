@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -199,11 +201,22 @@ func (c *Caller) Revoke(ctx context.Context, token string) (string, error) {
 		} else if t.number(`SELECT 1 FROM credentials WHERE token = ?1 UNION SELECT 1 FROM operator_log WHERE action = 'token' AND instr(note, ?1)`, id) == 0 {
 			return "", Refuse(CodeNotFound, "this board made no token with the id %s; the table operator_log lists those it made", id)
 		}
-		t.exec(`INSERT OR IGNORE INTO revocations (token) VALUES (?)`, id)
+		// It is noted beside the board too, so that no restore brings the token back.
+		dir := c.board.files.revoked()
+		if err := errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(filepath.Join(dir, id), nil, 0o600)); err != nil {
+			return "", err
+		}
+		t.revoke(id)
 		t.logAct(ActRevoke, id)
-		t.reload()
 		return id, nil
 	})
+}
+
+func (f Files) revoked() string { return filepath.Join(f.Run, "revoked") }
+
+func (t *tx) revoke(id string) {
+	t.exec(`INSERT OR IGNORE INTO revocations (token) VALUES (?)`, id)
+	t.revoked[id] = true
 }
 
 func (t *tx) checkDeclared(family string) error {

@@ -3,7 +3,6 @@ package substrate
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 )
 
@@ -92,18 +91,16 @@ func (t *tx) whyReady(k *task, supervisor Presence) Notice {
 		return but(unserved[0])
 	}
 	var launched, pulling []string
-	for name, family := range t.families {
-		if t.obstacle(name, q) == nil && t.mayClaim(t.board.local(roleAgent, name, ""), q) {
-			if family.Launched {
-				launched = append(launched, name)
-			} else {
-				pulling = append(pulling, name)
-			}
+	for _, name := range t.takers(q) {
+		if t.families[name].Launched {
+			launched = append(launched, name)
+		} else {
+			pulling = append(pulling, name)
 		}
 	}
 	switch budget := t.budgetNotice(); {
 	case launched == nil:
-		return Notice{Kind: NoticeQueued, Fix: "ainarres claim", Text: ready + " and waits for a worker of " + strings.Join(sortedSet(pulling), " or ") + " to claim it"}
+		return Notice{Kind: NoticeQueued, Fix: "ainarres claim", Text: ready + " and waits for a worker of " + strings.Join(pulling, " or ") + " to claim it"}
 	case t.paused:
 		return but(pausedNotice())
 	case budget != nil && !q.rule.Builtin():
@@ -113,6 +110,5 @@ func (t *tx) whyReady(k *task, supervisor Presence) Notice {
 	case !supervisor.Running():
 		return but(Notice{Kind: NoticeNotRunning, Fix: "ainarres run", Text: "no supervisor is running"})
 	}
-	slices.Sort(launched)
 	return Notice{Kind: NoticeQueued, Text: ready + " and waits its turn for a free seat of " + strings.Join(launched, " or ")}
 }

@@ -74,7 +74,7 @@ func TestTheShellsSecretsReachNoWorkerCheckTranscriptOrBoard(t *testing.T) {
 	is := is.New(t)
 	// The first attempt fails, so that its last output goes into the task's history.
 	p := rig.New(t, signsWritable+`check = 'env | tee "$SHARED/check"'`+"\n"+script("script+writer", "implementer",
-		`env | sort | tee "$SHARED/worker"; echo "$MODEL_LOGIN $AINARRES_TOKEN $HTTPS_PROXY"; mkdir "$SHARED/once" 2>/dev/null && exit`+"\n"+delivers)+
+		`env | sort | tee "$SHARED/worker"; echo "$MODEL_LOGIN $AINARRES_TOKEN $HTTPS_PROXY"; mkdir "$SHARED/once" 2>/dev/null && exit; ainarres progress "I use $MODEL_LOGIN"`+"\n"+delivers)+
 		"pass_env = ['MODEL_LOGIN']\n"+approver)
 	p.Env = append(p.Env, "DATABASE_URL=postgres://app:made-up-1@db.invalid/app", "GITHUB_TOKEN=made-up-2", "AWS_SECRET_ACCESS_KEY=made-up-3",
 		"MODEL_LOGIN=lent-value-1", "HTTPS_PROXY=http://me:lent-value-2@proxy.invalid")
@@ -86,6 +86,7 @@ func TestTheShellsSecretsReachNoWorkerCheckTranscriptOrBoard(t *testing.T) {
 	is.True(!strings.Contains(worker+check, "made-up"))
 	is.True(!strings.Contains(check, "lent-value-1"))
 	mustSay(t, lastNote(p, 1, substrate.EventFailed), "[redacted] [redacted]")
+	is.Equal(lastNote(p, 1, substrate.EventProgress), "I use [redacted]")
 	is.True(!strings.Contains(run, "lent-value"))
 	is.NoErr(filepath.WalkDir(filepath.Join(p.Dir, ".git/ainarres"), func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() {

@@ -8,10 +8,7 @@ type bill struct {
 	Rows   []billRow
 	Sweeps substrate.Sweeps
 	Total  *substrate.Usage
-	// Unreported counts claims with no spend, and Unpriced is true if some spend
-	// has no cost. Either makes Total a lower bound.
-	Unreported int64
-	Unpriced   bool
+	Gaps   substrate.Gaps
 }
 
 type billRow struct {
@@ -21,15 +18,15 @@ type billRow struct {
 }
 
 func newBill(records []substrate.Record, sweeps substrate.Sweeps) bill {
-	b := bill{Sweeps: sweeps, Total: sweeps.Spend, Unpriced: sweeps.Spend != nil && sweeps.Spend.USD == nil}
+	b := bill{Sweeps: sweeps, Total: sweeps.Spend, Gaps: substrate.GapsOf(records, sweeps)}
 	var largest float64
 	for _, r := range records {
 		if r.Spend == nil && substrate.BuiltinFamily(r.Family) {
 			continue
 		}
-		b.Rows, b.Total, b.Unreported = append(b.Rows, billRow{Record: r}), b.Total.Plus(r.Spend), b.Unreported+r.Claims-r.Booked
+		b.Rows, b.Total = append(b.Rows, billRow{Record: r}), b.Total.Plus(r.Spend)
 		if r.Spend != nil {
-			largest, b.Unpriced = max(largest, r.Spend.Weighted()), b.Unpriced || r.Spend.USD == nil
+			largest = max(largest, r.Spend.Weighted())
 		}
 	}
 	for i, row := range b.Rows {
@@ -39,6 +36,3 @@ func newBill(records []substrate.Record, sweeps substrate.Sweeps) bill {
 	}
 	return b
 }
-
-// Partial reports whether more was spent than Total says.
-func (b bill) Partial() bool { return b.Unreported > 0 || b.Unpriced }

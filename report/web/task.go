@@ -30,6 +30,7 @@ type taskView struct {
 	Task   controls
 	Claims []substrate.Attempt
 	Spend  *substrate.Usage
+	Gaps   substrate.Gaps
 	Chain  []substrate.Task
 	Why    substrate.Notice
 	// Earlier counts the events left out of a very long history.
@@ -51,16 +52,6 @@ func (t *taskView) Launches() (claims []substrate.Attempt) {
 	return claims
 }
 
-// Unreported counts the claims of agents whose spend is missing from Spend.
-func (t *taskView) Unreported() (n int) {
-	for _, claim := range t.Claims {
-		if claim.Spend == nil && !substrate.BuiltinFamily(claim.Family) {
-			n++
-		}
-	}
-	return n
-}
-
 func (v *visit) task() (*taskView, error) {
 	ref := substrate.Ref(v.request.PathValue("task"))
 	detail, err := v.call.Caller.Show(v.ctx, ref)
@@ -70,7 +61,7 @@ func (v *visit) task() (*taskView, error) {
 	v.Title = fmt.Sprintf("#%d %s", detail.Task.Number, excerpt(80, detail.Task.Title))
 	earlier := max(0, len(detail.Task.History)-historyRows)
 	detail.Task.History = detail.Task.History[earlier:]
-	view := &taskView{Task: controls{detail.Task, v}, Claims: detail.Claims, Spend: detail.Spend, Chain: detail.Chain, Earlier: earlier}
+	view := &taskView{Task: controls{detail.Task, v}, Claims: detail.Claims, Spend: detail.Spend, Gaps: detail.Gaps(), Chain: detail.Chain, Earlier: earlier}
 	view.Why, err = v.call.Caller.Why(v.ctx, ref)
 	return view, err
 }

@@ -123,6 +123,8 @@ func TestCommandsInTheSeatActAsTheOperator(t *testing.T) {
 type handOver struct{ change substrate.Handoff }
 
 func (*handOver) Called(int64) {}
+func (*handOver) Redact(_ int64, arguments []byte) []byte { return arguments }
+
 func (h *handOver) Verdict(_ context.Context, _ int64, _ bool, record func(*substrate.Handoff) error) error {
 	return record(&h.change)
 }

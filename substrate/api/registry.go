@@ -148,6 +148,9 @@ type Terminal struct {
 type Launches interface {
 	// Called notes a sign of life on a claim.
 	Called(claim int64)
+	// Redact takes the worker's secrets out of a call's arguments, which may go
+	// into the history and into a commit message for good.
+	Redact(claim int64, arguments []byte) []byte
 	// Verdict makes the worker's change safe and then calls record with it. The
 	// change is nil where edits are not kept. A final change must be fit to go on.
 	Verdict(ctx context.Context, claim int64, final bool, record func(*substrate.Handoff) error) error
@@ -235,6 +238,9 @@ func errLocal(verb *Verb) error {
 }
 
 func (v *Verb) callJSON(ctx context.Context, call *Call, data []byte) (any, error) {
+	if claim := call.Caller.Launch(); claim != 0 && call.Launches != nil {
+		data = call.Launches.Redact(claim, data)
+	}
 	in, err := v.decodeArguments(data)
 	if err != nil {
 		// Someone who may not call the verb learns that, whatever they sent.

@@ -17,6 +17,7 @@ CREATE TABLE tasks (
 );
 CREATE INDEX tasks_queued ON tasks (state, queue, priority DESC) WHERE state = 'ready' OR state = 'waiting' OR state = 'blocked';
 CREATE INDEX tasks_done ON tasks (updated_at, queue, caveat) WHERE state = 'done';
+CREATE INDEX tasks_cancelled ON tasks (updated_at, queue) WHERE state = 'cancelled';
 CREATE INDEX tasks_caveat ON tasks (caveat, updated_at) WHERE caveat <> '';
 CREATE INDEX tasks_parent ON tasks (parent) WHERE parent > 0;
 CREATE UNIQUE INDEX tasks_key ON tasks (key) WHERE key IS NOT NULL;
@@ -47,7 +48,7 @@ CREATE INDEX claims_lapsed ON claims (ended_at) WHERE outcome = 'lapsed';
 -- Running totals of claims and spend, so that no view has to scan them.
 CREATE TABLE records (
   family TEXT, role TEXT, claims INTEGER, launches INTEGER, delivered INTEGER, rejected INTEGER,
-  failed INTEGER, held_ms INTEGER, booked INTEGER, booked_deliveries INTEGER, barren INTEGER, barren_since INTEGER,
+  failed INTEGER, held_ms INTEGER, booked INTEGER, booked_deliveries INTEGER, unpriced INTEGER, barren INTEGER, barren_since INTEGER,
   input INTEGER, cache_read INTEGER, cache_write INTEGER, output INTEGER, usd REAL,
   PRIMARY KEY (family, role)
 ) WITHOUT ROWID;

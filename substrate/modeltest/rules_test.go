@@ -41,8 +41,10 @@ func (m *model) apply(o op) answer {
 		return refused("illegal_transition")
 	default: // unblock
 		k := m.task(o.Task)
+		if !k.blocked { // each cause needs an unblock of its own
+			k.after = slices.DeleteFunc(slices.Clone(k.after), func(p int) bool { return m.task(p).cancelled })
+		}
 		k.blocked, k.failures[k.stage] = false, 0
-		k.after = slices.DeleteFunc(slices.Clone(k.after), func(p int) bool { return m.task(p).cancelled })
 	}
 	return m.ok(o.Task)
 }
