@@ -131,6 +131,9 @@ func (b *Board) open(ctx context.Context) error {
 	if b.mark, err = openMark(b.files.Mark); err != nil {
 		return err
 	}
+	if err := b.writer.conn.keepLog(); err != nil {
+		return err
+	}
 	if format < len(b.steps) {
 		if err := b.migrate(ctx); err != nil {
 			return err

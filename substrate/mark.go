@@ -7,12 +7,16 @@ import (
 	"hash/crc32"
 	"os"
 	"syscall"
+	"time"
 )
 
 // mark is the small file that every writer locks, and rewrites after its commit.
 // The lock queues writers fairly, which SQLite's busy handler does not. The write
 // wakes waiters. The content lets us tell a wiped board from a new one.
-type mark struct{ *os.File }
+type mark struct {
+	*os.File
+	bell bell
+}
 
 // witness is how far a board's history is known to have reached.
 type witness struct {
@@ -20,10 +24,10 @@ type witness struct {
 	tasks, events int64
 }
 
-// A mark holds the board's UUID, two counts and a checksum.
+// A mark holds the board's UUID, two counts, the time of the commit and a checksum.
 const (
 	uuidLength = 36
-	markLength = uuidLength + 8 + 8 + 4
+	markLength = uuidLength + 8 + 8 + 8 + 4
 )
 
 func openMark(path string) (*mark, error) {
@@ -31,7 +35,7 @@ func openMark(path string) (*mark, error) {
 	if err != nil {
 		return nil, Refuse(CodeFailed, "the board's folder cannot be written (%v); make it writable and try again", err)
 	}
-	return &mark{file}, nil
+	return &mark{File: file}, nil
 }
 
 func readMarkFile(path string) (witness, bool) {
@@ -40,7 +44,7 @@ func readMarkFile(path string) (witness, bool) {
 		return witness{}, false
 	}
 	defer file.Close()
-	return (&mark{file}).read()
+	return (&mark{File: file}).read()
 }
 
 // read returns false for a mark that is new, or torn by a crash or a writer.
@@ -60,7 +64,14 @@ func (m *mark) write(w witness) {
 	data := append(make([]byte, 0, markLength), w.board...)
 	data = binary.BigEndian.AppendUint64(data, uint64(w.tasks))
 	data = binary.BigEndian.AppendUint64(data, uint64(w.events))
+	data = binary.BigEndian.AppendUint64(data, uint64(time.Now().UnixNano())) // so that each commit changes the checksum
 	_, _ = m.WriteAt(binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data)), 0)
+	m.bell.ring(m.File)
+}
+
+func (m *mark) Close() error {
+	m.bell.close()
+	return m.File.Close()
 }
 
 func (m *mark) locked(work func() error) error {

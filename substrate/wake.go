@@ -4,14 +4,12 @@ import (
 	"context"
 	"sync"
 	"time"
-
-	"github.com/fsnotify/fsnotify"
 )
 
 const (
 	// slowPoll catches a writer that died between its commit and its signal.
 	slowPoll = 5 * time.Second
-	// blindPoll serves where the system has no file watches left to give.
+	// blindPoll serves where the signal cannot be listened for.
 	blindPoll = 100 * time.Millisecond
 )
 
@@ -39,25 +37,13 @@ func (b *Board) Changed() <-chan struct{} {
 func (w *waker) watch(path string) {
 	ctx, stop := context.WithCancel(context.Background())
 	w.stop = stop
-	poll := blindPoll
-	var events <-chan fsnotify.Event
-	var overflows <-chan error
-	if watcher, err := fsnotify.NewWatcher(); err == nil {
-		context.AfterFunc(ctx, func() { watcher.Close() })
-		if watcher.Add(path) == nil {
-			poll, events, overflows = slowPoll, watcher.Events, watcher.Errors
-		}
-	}
-	go func() {
-		for tick := time.Tick(poll); ctx.Err() == nil; w.wake() {
-			select {
-			case <-events:
-			case <-overflows: //nolint:errcheck // lost events only mean that we should wake
-			case <-tick:
-			case <-ctx.Done():
+	if listen(ctx, path, w.wake) != nil {
+		go func() {
+			for ; ctx.Err() == nil; w.wake() {
+				time.Sleep(blindPoll)
 			}
-		}
-	}()
+		}()
+	}
 }
 
 func (w *waker) wake() {

@@ -91,7 +91,8 @@ func (r *Repo) cloneConfig() string {
 	settings := map[string]string{
 		"core.repositoryformatversion": "0", "core.bare": "false", "core.excludesfile": os.DevNull,
 		"core.hookspath": os.DevNull, "core.fsmonitor": "false", "gc.auto": "0", "maintenance.auto": "false",
-		"user.name": ownName, "user.email": ownEmail, "commit.gpgsign": "false", "tag.gpgsign": "false",
+		"checkout.workers": "0", // one for each core
+		"user.name":        ownName, "user.email": ownEmail, "commit.gpgsign": "false", "tag.gpgsign": "false",
 		"core.attributesfile": r.personalFile("core.attributesfile", "attributes"),
 	}
 	if r.format != "sha1" {

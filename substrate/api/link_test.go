@@ -122,7 +122,7 @@ func TestCommandsInTheSeatActAsTheOperator(t *testing.T) {
 // handOver is a supervisor that has saved the same change for every worker.
 type handOver struct{ change substrate.Handoff }
 
-func (*handOver) Called(int64) {}
+func (*handOver) Called(int64)                            {}
 func (*handOver) Redact(_ int64, arguments []byte) []byte { return arguments }
 
 func (h *handOver) Verdict(_ context.Context, _ int64, _ bool, record func(*substrate.Handoff) error) error {
