@@ -34,7 +34,8 @@ const (
 
 const (
 	maxTokenBytes = 64 << 10
-	maxVerified   = 4096
+	// maxVerified need only cover the tokens in use, and every launch brings a new one.
+	maxVerified = 256
 )
 
 // grant is the content of a token. Its ID names the worker.

@@ -58,8 +58,8 @@ func (s *site) gauges(pid int) []*gauge {
 	apart := []string{files.Board, files.Board + "-wal", files.Logs, s.Shared, filepath.Join(s.gitDir(), "objects"),
 		filepath.Join(s.gitDir(), "logs"), filepath.Join(s.gitDir(), "refs", "ainarres")}
 	return []*gauge{
-		// SQLite's five page caches fill with the history, to 2 MB each.
-		{name: "heap and stacks, KiB", slack: 12 << 10, read: func() int64 { return statusOf(pid, "RssAnon") }},
+		// SQLite's page caches fill with the history, to 2 MB each.
+		{name: "heap and stacks, KiB", slack: 4 << 10, read: func() int64 { return statusOf(pid, "RssAnon") }},
 		// Readers of the board open on demand, up to four.
 		{name: "descriptors", slack: 6, read: func() int64 {
 			open, _ := os.ReadDir(procFile(pid, "fd"))
