@@ -43,7 +43,7 @@ func run(ctx context.Context, c *api.Call, views Views, y yard, a runArgs) (runR
 	}
 	query := substrate.ReportQuery{Limit: views.ReportLimit}
 	if c.Terminal.JSON {
-		query.Limit = 0
+		query.Limit = substrate.ReportLimit
 	}
 	report, err := c.Caller.Report(ctx, query)
 	return runReply{report}, err

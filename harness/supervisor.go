@@ -100,7 +100,7 @@ func (s *supervisor) loop(ctx context.Context, p patience, interrupts <-chan os.
 		for len(interrupts) > 0 {
 			s.interrupt(<-interrupts) // before anything more is started
 		}
-		changed := s.owner.Board().Changed()
+		changed, lookedAt := s.owner.Board().Changed(), time.Now()
 		acted, fatal := s.step(ctx, work)
 		if fatal != nil {
 			s.stopping, err = substrate.StopNow, fatal
@@ -121,7 +121,7 @@ func (s *supervisor) loop(ctx context.Context, p patience, interrupts <-chan os.
 		timer := time.NewTimer(s.nextLook(p))
 		select {
 		case <-changed:
-			time.Sleep(breath)
+			time.Sleep(breath - time.Since(lookedAt))
 		case j := <-s.finished:
 			s.collect(ctx, j)
 		case signal := <-interrupts:
@@ -288,7 +288,7 @@ func (s *supervisor) announce() {
 	switch {
 	case s.outlook.Paused:
 		state = substrate.Paused
-	case len(s.jobs) > 0:
+	case len(s.jobs) > 0 || s.outlook.Moving > 0:
 		state = substrate.Working
 	case s.outlook.Counts.Open() == 0:
 		state = substrate.Idle

@@ -44,7 +44,7 @@ type reportArgs struct {
 	Format format       `json:"-" flag:"format" help:"text, md or html; by default what --out's extension says, or text" value:"FORMAT"`
 	Out    string       `json:"-" flag:"out" help:"write the report to this file" value:"FILE"`
 	Since  api.Duration `json:"since" help:"only the finished work and the spend of this long, such as 12h" value:"D"`
-	Limit  *int         `json:"limit" help:"at most this many tasks in each list; 0 is all" value:"N"`
+	Limit  *int         `json:"limit" help:"at most this many tasks in each list; the default is 50, or 10,000 in JSON, and 0 is all" value:"N"`
 	asText bool
 	// document is the report in its format, when that goes to standard output.
 	document []byte
@@ -61,7 +61,7 @@ func reportVerb() *api.Verb {
 		if err := checkCount("limit", int64(given(a.Limit))); err != nil {
 			return substrate.Report{}, err
 		}
-		return c.Caller.Report(ctx, substrate.ReportQuery{Since: a.Since.Std(), Limit: given(a.Limit)})
+		return c.Caller.Report(ctx, substrate.ReportQuery{Since: a.Since.Std(), Limit: *cmp.Or(a.Limit, new(substrate.ReportLimit))})
 	}, func(p *api.Printer, a reportArgs, r substrate.Report) {
 		switch {
 		case a.Out != "":

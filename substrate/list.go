@@ -46,7 +46,7 @@ func (t *tx) knowsStage(name string) bool {
 
 func (t *tx) list(f Filter) []Task {
 	if f == (Filter{}) {
-		return t.tasks(`ORDER BY id`)
+		return t.manyTasks(t.lastTask, `ORDER BY id`)
 	}
 	tasks := []Task{}
 	for _, state := range states {

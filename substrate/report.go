@@ -2,6 +2,7 @@ package substrate
 
 import (
 	"context"
+	"math"
 	"slices"
 	"time"
 )
@@ -18,6 +19,10 @@ const (
 	Empty RunVerdict = "empty"
 	Wiped RunVerdict = "wiped"
 )
+
+// ReportLimit is the usual ReportQuery.Limit for programs. It keeps a report on a
+// board of any size to a few megabytes.
+const ReportLimit = 10_000
 
 const timelineClaims = 500
 
@@ -52,6 +57,8 @@ type Report struct {
 	At      time.Time  `json:"at"`
 	Since   time.Time  `json:"since,omitzero"`
 	Totals  Totals     `json:"totals"`
+	// Truncated is true if the limit made a list shorter than its total.
+	Truncated bool `json:"truncated"`
 	// Shipped is the done work, oldest first; a limit keeps the newest. Briefed
 	// requests are left out, and so are Unchanged tasks, which needed no commit.
 	Shipped   []Task `json:"shipped"`
@@ -120,11 +127,10 @@ func (t *tx) reportTasks(r *Report, since int64, limit int) {
 	for _, state := range []State{StateHeld, StateReady, StateWaiting} {
 		r.Open = append(r.Open, t.list(Filter{State: state, Limit: limit})...)
 	}
-	if limit > 0 {
-		r.Open = r.Open[:min(limit, len(r.Open))]
-	} else {
-		limit = -1
+	if limit <= 0 {
+		limit = math.MaxInt
 	}
+	r.Open = r.Open[:min(limit, len(r.Open))]
 
 	const withCaveat = `WHERE caveat <> '' AND caveat = ? AND updated_at >= ? `
 	r.Totals.Unchanged = t.number(`SELECT count(*) FROM tasks `+withCaveat, CaveatUnchanged, since)
@@ -132,8 +138,9 @@ func (t *tx) reportTasks(r *Report, since int64, limit int) {
 	r.Unchanged = t.tasks(withCaveat+`ORDER BY updated_at DESC LIMIT ?`, CaveatUnchanged, since, limit)
 
 	const shipped = `WHERE state = 'done' AND updated_at >= ? AND caveat <> 'unchanged' AND queue NOT IN (SELECT id FROM queues WHERE lane = 'intake') `
-	r.Shipped = t.tasks(shipped+`ORDER BY updated_at DESC LIMIT ?`, since, limit)
 	r.Totals.Shipped = t.number(`SELECT count(*) FROM tasks `+shipped, since)
+	r.Shipped = t.manyTasks(min(r.Totals.Shipped, int64(limit)), shipped+`ORDER BY updated_at DESC LIMIT ?`, since, limit)
+	r.Truncated = max(r.Totals.Shipped, r.Totals.Unchanged, r.Totals.Blocked, r.Totals.Open) > int64(limit)
 	slices.Reverse(r.Shipped)
 	slices.Reverse(r.Unchanged)
 }

@@ -69,6 +69,8 @@ type Outlook struct {
 	Demand map[string]int64
 	Seats  map[string]Seat
 	Counts Counts
+	// Moving counts the tasks that are held on a lease that has not run out.
+	Moving int64
 	Day    Day
 	Paused bool
 	Stop   Stop
@@ -102,7 +104,7 @@ func (s *Supervisor) Outlook(ctx context.Context) (Outlook, error) {
 				o.Deferred += q.Waiting
 			}
 		}
-		o.NextChange = t.nextChange()
+		o.Moving, o.NextChange = o.Counts.Held-int64(len(t.lapsedClaims())), t.nextChange()
 		return o, nil
 	})
 }

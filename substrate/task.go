@@ -162,8 +162,11 @@ func (t *tx) eachTask(visit func(*task), rest string, args ...any) {
 	}, selectTasks+rest, args...)
 }
 
-func (t *tx) tasks(rest string, args ...any) []Task {
-	tasks := []Task{}
+func (t *tx) tasks(rest string, args ...any) []Task { return t.manyTasks(0, rest, args...) }
+
+// manyTasks is told how many to expect, as growing a long list costs as much as reading it.
+func (t *tx) manyTasks(expected int64, rest string, args ...any) []Task {
+	tasks := make([]Task, 0, expected)
 	t.eachTask(func(k *task) { tasks = append(tasks, k.Task) }, rest, args...)
 	return tasks
 }

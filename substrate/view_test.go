@@ -141,6 +141,7 @@ func TestAReportCoversItsPeriodAndJudgesTheWholeBoard(t *testing.T) {
 	r.Equal(refsOf(r.report().Shipped), []Ref{"1", "2"})
 	limited := got(r.owner.Report(r.ctx, ReportQuery{Limit: 1}))
 	r.Equal(refsOf(limited.Shipped), []Ref{"2"})
+	r.True(limited.Truncated && !r.report().Truncated)
 	r.Equal(limited.Totals, Totals{Shipped: 2, Unchecked: 1})
 	recent := got(r.owner.Report(r.ctx, ReportQuery{Since: time.Hour}))
 	r.Equal(recent.Verdict, Drained)

@@ -103,7 +103,7 @@ func (s *site) timeView(ctx context.Context, samples int, args ...string) (took 
 
 func (b *bench) views(ctx context.Context) error {
 	s := b.boards[b.historyBoard()[0]]
-	for _, line := range []string{"watch", "watch --json", "governance", "governance --json", "report", "report --json", "report --format html"} {
+	for _, line := range []string{"watch", "watch --json", "governance", "governance --json", "report", "report --json", "report --json --limit 0", "report --format html"} {
 		took, printed, err := s.timeView(ctx, b.repeats, strings.Fields(line)...)
 		if err != nil {
 			return err
