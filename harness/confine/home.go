@@ -2,6 +2,7 @@ package confine
 
 import (
 	"cmp"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -86,16 +87,37 @@ func Secrets(home string, getenv func(string) string) []string {
 // settingsWithCredentials includes the shell's start-up files: an agent's shell
 // would read them, and export again what Environment left out.
 func (f folders) settingsWithCredentials() []string {
-	credential := regexp.MustCompile(`(?im)^[^#;\n]*(` +
-		`(token|secret|password|passwd|_key|apikey|_auth|authident)"?[ \t]*[=:][ \t]*["']?[^\s$"']|` +
-		`set -\w*x\w* \w*(token|secret|password|_key) |<password>|://[^/\s:@]+:[^/\s@$]+@)`)
-	settings := slices.Concat(
+	return holdingCredentials(slices.Concat(
 		under(f.home, `.npmrc .yarnrc .yarnrc.yml .bunfig.toml .pip/pip.conf .m2/settings.xml .gradle/gradle.properties
 			.bundle/config .env .envrc .profile .bashrc .bash_profile .zshenv .zprofile .zshrc`),
 		under(f.config(), "pip/pip.conf uv/uv.toml pnpm/rc pnpm/auth.ini fish/config.fish"),
 		[]string{f.or("NPM_CONFIG_USERCONFIG", f.or("npm_config_userconfig"))},
-	)
-	return slices.DeleteFunc(settings, func(path string) bool {
+	))
+}
+
+// ProjectSecrets returns the files of the user's checkout that hold credentials now:
+// its .env files, and git's settings, where CI jobs keep the forge's token. A file
+// that one of the project's own commands names is left out.
+func ProjectSecrets(top, gitDir string, projectCommands ...string) []string {
+	names, _ := fs.Glob(os.DirFS(top), ".env*") // the pattern is valid
+	paths := []string{filepath.Join(gitDir, "config")}
+	for _, name := range names {
+		if !strings.Contains(strings.Join(projectCommands, " "), "/"+name) {
+			paths = append(paths, filepath.Join(top, name))
+		}
+	}
+	return holdingCredentials(paths)
+}
+
+func holdingCredentials(paths []string) []string {
+	credential := regexp.MustCompile(`(?im)^[^#;\n]*(` +
+		`(token|secret|password|passwd|_key|apikey|_auth|authident)"?[ \t]*[=:][ \t]*["']?[^\s$"']|` +
+		`set -\w*x\w* \w*(token|secret|password|_key) |<password>|authorization:|` +
+		`://[^/\s:@]+:[^/\s@$]+@|https?://[^/\s:@$]{20,}@)`)
+	return slices.DeleteFunc(paths, func(path string) bool {
+		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+			return true // a secret manager's pipe would block, and a folder is no setting
+		}
 		text, _ := os.ReadFile(path) // What we cannot read, no worker can.
 		return !credential.Match(text)
 	})
