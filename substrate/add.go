@@ -158,38 +158,6 @@ func (t *tx) saveBody(k *task) {
 	t.exec(`INSERT OR REPLACE INTO bodies (task_id, check_command, body) VALUES (?, ?, ?)`, k.Number, k.Check, k.Body)
 }
 
-func (d Draft) validate() error {
-	if len(d.Key) > MaxKey {
-		return Refuse(CodeTooLarge, "the key has %d bytes and the limit is %d; shorten it", len(d.Key), MaxKey)
-	}
-	if d.Priority < -MaxPriority || d.Priority > MaxPriority {
-		return Refuse(CodeInvalid, "the priority %d is out of range; use one from -%d to %d", d.Priority, MaxPriority, MaxPriority)
-	}
-	return cmp.Or(CheckTitle(d.Title), CheckText("body", d.Body), CheckText("check", d.Check), CheckText("key", d.Key))
-}
-
-func checkDrafts(drafts []Draft) error {
-	keys := make(map[string]bool, len(drafts))
-	for i, draft := range drafts {
-		if err := draft.validate(); err != nil {
-			return Refuse(CodeOf(err), "the task at index %d: %v", i, err)
-		}
-		if draft.Key != "" && keys[draft.Key] {
-			return Refuse(CodeInvalid, "the task at index %d repeats the key %q; give each its own", i, draft.Key)
-		}
-		keys[draft.Key] = true
-		for _, after := range draft.After {
-			if after < 0 || after >= len(drafts) {
-				return Refuse(CodeInvalid, "the task at index %d waits for index %d; use indexes from 0 to %d", i, after, len(drafts)-1)
-			}
-		}
-	}
-	if i, found := findCycle(drafts); found {
-		return Refuse(CodeInvalid, "the task at index %d (%.60q) waits on a cycle of prerequisites; remove one of them", i, drafts[i].Title)
-	}
-	return nil
-}
-
 func checkNeeds(needs []string) error {
 	if len(needs) > MaxNeeds {
 		return Refuse(CodeTooLarge, "a task may need at most %d features; drop some", MaxNeeds)

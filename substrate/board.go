@@ -16,7 +16,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"time"
 )
@@ -41,37 +40,6 @@ type Board struct {
 	key      ed25519.PrivateKey
 	verified map[string]*Caller
 }
-
-// Files names a board's file and its companions.
-type Files struct {
-	Board string
-	// Key holds the signing key. Whoever can read it is the owner.
-	Key string
-	// Mark witnesses how far the history reached, queues writers and wakes waiters.
-	Mark string
-	// Run is a folder for the supervisor's lock, heartbeat and working files.
-	Run string
-	// Logs is a folder for transcripts.
-	Logs string
-	// Snapshots is a folder of automatic backups.
-	Snapshots string
-}
-
-// FilesOf returns the files of the board at an absolute path.
-func FilesOf(path string) Files {
-	stem, usual := strings.CutSuffix(path, ".db")
-	if !usual {
-		stem += ".board" // or "jobs" would take over the key of "jobs.db"
-	}
-	return Files{Board: path, Key: stem + ".key", Mark: stem + ".mark", Run: stem + ".run", Logs: stem + ".logs", Snapshots: stem + ".snapshots"}
-}
-
-// All lists every path of the board, SQLite's own included.
-func (f Files) All() []string {
-	return append(f.database(), f.Key, f.Mark, f.Run, f.Logs, f.Snapshots)
-}
-
-func (f Files) database() []string { return []string{f.Board, f.Board + "-wal", f.Board + "-shm"} }
 
 // An Option adjusts a board as it opens.
 type Option func(*Board)

@@ -215,3 +215,11 @@ func (b *Board) explain(err error) error {
 	}
 	return fmt.Errorf("board %s: %w", b.files.Board, err)
 }
+
+func withConn(path string, work func(*tx) error) error {
+	conn, err := connect(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(conn.attempt(work), conn.close())
+}

@@ -1,5 +1,10 @@
 package substrate
 
+import (
+	"cmp"
+	"slices"
+)
+
 // Draft is one task of a batch, as Split and Import take them.
 type Draft struct {
 	Title string `json:"title"`
@@ -11,4 +16,60 @@ type Draft struct {
 	Priority int `json:"priority,omitempty"`
 	// Key makes the draft idempotent: a task with this key is not created again.
 	Key string `json:"key,omitempty"`
+}
+
+func (d Draft) validate() error {
+	if len(d.Key) > MaxKey {
+		return Refuse(CodeTooLarge, "the key has %d bytes and the limit is %d; shorten it", len(d.Key), MaxKey)
+	}
+	if d.Priority < -MaxPriority || d.Priority > MaxPriority {
+		return Refuse(CodeInvalid, "the priority %d is out of range; use one from -%d to %d", d.Priority, MaxPriority, MaxPriority)
+	}
+	return cmp.Or(CheckTitle(d.Title), CheckText("body", d.Body), CheckText("check", d.Check), CheckText("key", d.Key))
+}
+
+func checkDrafts(drafts []Draft) error {
+	keys := make(map[string]bool, len(drafts))
+	for i, draft := range drafts {
+		if err := draft.validate(); err != nil {
+			return Refuse(CodeOf(err), "the task at index %d: %v", i, err)
+		}
+		if draft.Key != "" && keys[draft.Key] {
+			return Refuse(CodeInvalid, "the task at index %d repeats the key %q; give each its own", i, draft.Key)
+		}
+		keys[draft.Key] = true
+		for _, after := range draft.After {
+			if after < 0 || after >= len(drafts) {
+				return Refuse(CodeInvalid, "the task at index %d waits for index %d; use indexes from 0 to %d", i, after, len(drafts)-1)
+			}
+		}
+	}
+	if i, found := findCycle(drafts); found {
+		return Refuse(CodeInvalid, "the task at index %d (%.60q) waits on a cycle of prerequisites; remove one of them", i, drafts[i].Title)
+	}
+	return nil
+}
+
+// findCycle returns the index of a draft that waits, through others, for itself.
+func findCycle(drafts []Draft) (index int, found bool) {
+	unmet := make([]int, len(drafts))
+	dependents := make([][]int, len(drafts))
+	var free []int
+	for i, draft := range drafts {
+		if unmet[i] = len(draft.After); unmet[i] == 0 {
+			free = append(free, i)
+		}
+		for _, after := range draft.After {
+			dependents[after] = append(dependents[after], i)
+		}
+	}
+	for n := 0; n < len(free); n++ {
+		for _, next := range dependents[free[n]] {
+			if unmet[next]--; unmet[next] == 0 {
+				free = append(free, next)
+			}
+		}
+	}
+	index = slices.IndexFunc(unmet, func(n int) bool { return n > 0 })
+	return index, index >= 0
 }

@@ -56,8 +56,3 @@ func requireText(what, text string) error {
 	}
 	return CheckText(what, text)
 }
-
-// CleanText makes a program's output storable: valid UTF-8 with no NUL.
-func CleanText(text string) string {
-	return strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", ""), "\uFFFD")
-}

@@ -2,7 +2,6 @@ package substrate
 
 import (
 	"context"
-	"slices"
 	"time"
 )
 
@@ -93,67 +92,6 @@ func (c *Caller) Stop(ctx context.Context, how Stop) error {
 		t.exec(`UPDATE board SET stop = ? WHERE stop <> 'now'`, how)
 		return nil
 	})
-}
-
-// Apply replaces the workflow, and has families that are down tried again at once.
-func (c *Caller) Apply(ctx context.Context, w Workflow) error {
-	return c.write(ctx, OwnerOnly, func(t *tx) error {
-		if err := t.checkWorkflow(w); err != nil {
-			return err
-		}
-		before := t.workflow
-		t.exec(`UPDATE board SET workflow = ?, revision = revision + 1`, encode(w))
-		t.probeNow()
-		t.logAct(ActApply, "")
-		t.reload()
-		t.requeue(before)
-		return nil
-	})
-}
-
-// requeue files open tasks again where the rules that chose their queue have changed.
-func (t *tx) requeue(before Workflow) {
-	for _, lane := range t.workflow.Lanes {
-		old, _ := before.Lane(lane.Name)
-		for _, stage := range lane.Stages {
-			if was, _ := old.Stage(stage.Name); was.NotBy != stage.NotBy || was.Role != stage.Role || before.Limits.EscalateAfter != t.workflow.Limits.EscalateAfter {
-				for _, k := range t.list(Filter{Lane: lane.Name, Stage: stage.Name, Open: true}) {
-					t.save(t.task(k.Number))
-				}
-			}
-		}
-	}
-}
-
-// checkWorkflow refuses what would break a rule or strand a task. Package lanes
-// checks a lane's graph more closely, and can name the line.
-func (t *tx) checkWorkflow(w Workflow) error {
-	if l := w.Limits; min(l.Lease, l.Suspension) <= 0 || min(l.EscalateAfter, l.Attempts, l.Strikes) <= 0 || l.Overspend <= 0 {
-		return Refuse(CodeInvalid, "every limit must be above 0; start from DefaultLimits")
-	}
-	for _, family := range w.Families {
-		if err := w.CheckFamily(family); err != nil {
-			return err
-		}
-	}
-	for _, lane := range w.Lanes {
-		known := func(name string) bool { _, ok := lane.Stage(name); return ok || name == "" }
-		if len(lane.Stages) == 0 || slices.ContainsFunc(lane.Stages, func(s Stage) bool {
-			return s.Next == "" || !known(s.Next) && s.Next != lane.EndStage() || !known(s.Reject) || !known(s.Split) || !known(s.NotBy)
-		}) {
-			return Refuse(CodeInvalid, "the lane %q has no stages, or leads to one that it does not have; fix its stages", lane.Name)
-		}
-		if s, found := find(lane.Stages, func(s Stage) bool { return s.Split != "" && s.Next == lane.EndStage() }); found {
-			return Refuse(CodeInvalid, "the children of a split at %s/%s would start at the lane's end; give the stage another next", lane.Name, s.Name)
-		}
-	}
-	for _, q := range t.queues {
-		lane, _ := w.Lane(q.lane)
-		if _, kept := lane.Stage(q.stage); !kept && q.Open() > 0 {
-			return Refuse(CodeInvalid, "the stage %s of the lane %s would go while it has %s; finish or cancel them first", q.stage, q.lane, plural(q.Open(), "open task"))
-		}
-	}
-	return nil
 }
 
 // Unbrokered counts the acts of an operator whose token the broker did not issue.

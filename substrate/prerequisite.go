@@ -55,27 +55,3 @@ func (t *tx) waitsFor(from, target int64) bool {
 		WITH RECURSIVE chain(id) AS (SELECT ?1 UNION SELECT after_id FROM prerequisites JOIN chain ON task_id = id)
 		SELECT 1 FROM chain WHERE id = ?2 LIMIT 1`, from, target) == 1
 }
-
-// findCycle returns the index of a draft that waits, through others, for itself.
-func findCycle(drafts []Draft) (index int, found bool) {
-	unmet := make([]int, len(drafts))
-	dependents := make([][]int, len(drafts))
-	var free []int
-	for i, draft := range drafts {
-		if unmet[i] = len(draft.After); unmet[i] == 0 {
-			free = append(free, i)
-		}
-		for _, after := range draft.After {
-			dependents[after] = append(dependents[after], i)
-		}
-	}
-	for n := 0; n < len(free); n++ {
-		for _, next := range dependents[free[n]] {
-			if unmet[next]--; unmet[next] == 0 {
-				free = append(free, next)
-			}
-		}
-	}
-	index = slices.IndexFunc(unmet, func(n int) bool { return n > 0 })
-	return index, index >= 0
-}

@@ -233,13 +233,3 @@ func (c *Caller) Revert(ctx context.Context, ref Ref, reason string) (Task, erro
 		return k.Task, nil
 	})
 }
-
-// firstLine returns the first line of text that is not blank, cut to limit characters.
-func firstLine(text string, limit int) string {
-	line, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
-	line = strings.TrimSpace(line)
-	if cut := fmt.Sprintf("%.*s", limit-1, line); len(cut) < len(line) {
-		return cut + "…"
-	}
-	return line
-}

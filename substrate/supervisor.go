@@ -6,8 +6,6 @@ import (
 	"os"
 	"syscall"
 	"time"
-
-	"github.com/google/uuid"
 )
 
 // lockPatience outlasts another process's glance at the supervisor's lock.
@@ -109,36 +107,6 @@ func (s *Supervisor) Outlook(ctx context.Context) (Outlook, error) {
 	})
 }
 
-// Lease is a claim that the supervisor made and answers for.
-type Lease struct {
-	Claimed
-	supervisor *Supervisor
-	// Worker acts in the family's name.
-	Worker *Caller
-}
-
-// Claim makes the ordinary claim for a new worker of the family.
-func (s *Supervisor) Claim(ctx context.Context, family string) (*Lease, error) {
-	worker := s.board.local(roleAgent, family, uuid.NewString())
-	worker.supervised = true
-	claimed, err := worker.Claim(ctx, "", 0)
-	if err != nil {
-		return nil, err
-	}
-	return &Lease{claimed, s, worker}, nil
-}
-
-// Orphans returns the claims that an earlier supervisor left open.
-func (s *Supervisor) Orphans(ctx context.Context) ([]*Lease, error) {
-	return reading(ctx, s.board.owner(), OwnerOnly, func(t *tx) (orphans []*Lease, _ error) {
-		for _, claim := range t.claims(`ended_at IS NULL AND supervised`) {
-			k := t.task(claim.Task)
-			orphans = append(orphans, &Lease{Claimed{Task: k.Task, Claim: claim, Stage: t.stageOf(k)}, s, s.board.local(roleAgent, claim.Family, claim.Worker)})
-		}
-		return orphans, nil
-	})
-}
-
 // ExtendLeases gives every open claim the time that the machine slept.
 func (s *Supervisor) ExtendLeases(ctx context.Context, by time.Duration) error {
 	return s.write(ctx, func(t *tx) error {
@@ -192,71 +160,4 @@ func (s *Supervisor) Undefer(ctx context.Context, number int64) error {
 		}
 		return nil
 	})
-}
-
-// Token makes the launch's token, which is good for this claim alone.
-func (l *Lease) Token(ctx context.Context) (string, error) {
-	token, err := reading(ctx, l.Worker, Workers, func(t *tx) (Token, error) {
-		content := t.newGrant(roleAgent, l.Claim.Family, launchTTL)
-		content.ID, content.Claim = l.Claim.Worker, l.Claim.ID
-		return t.board.sign(content)
-	})
-	return token.Token, err
-}
-
-// Check refuses if the claim has ended or its family has lost a feature that it
-// needs. It returns how many tokens the task has used of its budget.
-func (l *Lease) Check(ctx context.Context) (tokens int64, err error) {
-	return reading(ctx, l.Worker, Workers, func(t *tx) (int64, error) {
-		h, err := t.holding("")
-		if err != nil {
-			return 0, err
-		}
-		return h.task.trail.Tokens, t.stillEligible(h)
-	})
-}
-
-// Renew extends the lease. worked says that there were signs of work since the last time.
-func (l *Lease) Renew(ctx context.Context, worked bool) error {
-	_, err := l.Worker.working(ctx, "", func(t *tx, h hold) error {
-		t.renew(h, worked)
-		return nil
-	})
-	return err
-}
-
-// Fail ends the claim as a failed attempt. saved is its unfinished work, if any.
-func (l *Lease) Fail(ctx context.Context, reason string, saved *Handoff) error {
-	return l.end(ctx, OutcomeFailed, EventFailed, reason, saved)
-}
-
-// Interrupt ends the claim with no failure counted.
-func (l *Lease) Interrupt(ctx context.Context, reason string, saved *Handoff) error {
-	return l.end(ctx, OutcomeInterrupted, EventInterrupted, reason, saved)
-}
-
-func (l *Lease) end(ctx context.Context, outcome Outcome, kind EventKind, reason string, saved *Handoff) error {
-	_, err := l.Worker.held(ctx, "", func(t *tx, h hold) error {
-		t.abandon(h.claim, h.task, outcome, Event{Kind: kind, Family: FamilySupervisor, Note: CleanText(reason), Commit: h.keep(Verdict{Handoff: saved})})
-		return nil
-	})
-	return err
-}
-
-// Reject is the checker's or the integrator's rejection, which may not be the author's fault.
-func (l *Lease) Reject(ctx context.Context, v Verdict, blame Blame) error {
-	v.Note = CleanText(v.Note)
-	_, err := l.Worker.reject(ctx, v, blame)
-	return err
-}
-
-// Hold stops the task for a person, for CauseApproval or CauseCheckout.
-func (l *Lease) Hold(ctx context.Context, v Verdict, cause Cause) error {
-	kind := EventBlocked
-	if cause == CauseCheckout {
-		kind = EventDeferred
-	}
-	v.Note = CleanText(v.Note)
-	_, err := l.Worker.park(ctx, v, cause, OutcomeInterrupted, kind)
-	return err
 }

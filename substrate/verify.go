@@ -88,10 +88,3 @@ func (t *tx) miscount() string {
 	}
 	return ""
 }
-
-func plural[N int | int64](n N, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}

@@ -1,0 +1,28 @@
+package substrate
+
+import (
+	"fmt"
+	"strings"
+)
+
+// CleanText makes a program's output storable: valid UTF-8 with no NUL.
+func CleanText(text string) string {
+	return strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", ""), "\uFFFD")
+}
+
+// firstLine returns the first line of text that is not blank, cut to limit characters.
+func firstLine(text string, limit int) string {
+	line, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
+	line = strings.TrimSpace(line)
+	if cut := fmt.Sprintf("%.*s", limit-1, line); len(cut) < len(line) {
+		return cut + "…"
+	}
+	return line
+}
+
+func plural[N int | int64](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
