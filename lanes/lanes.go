@@ -75,7 +75,7 @@ func readLane(table *tomlfile.Table) substrate.Lane {
 	for _, stage := range stages {
 		lane.Stages = append(lane.Stages, readStage(stage))
 	}
-	lands := slices.ContainsFunc(lane.Stages, func(s substrate.Stage) bool { return s.Role == substrate.RoleIntegrator })
+	_, lands := lane.Landing()
 	for i, s := range lane.Stages {
 		lane.Stages[i].Edits = stages[i].Bool("edits", lands && s.Reject == "" && s.Split == "" && !s.Builtin())
 	}

@@ -131,7 +131,7 @@ func printHistory(t *terminal, history []substrate.Event) {
 		kinds, stages = max(kinds, len(e.Kind)), max(stages, measure(e.Stage))
 	}
 	for _, e := range history {
-		if e.Kind == substrate.EventClaimed && automatic(e.Family) {
+		if e.Kind == substrate.EventClaimed && substrate.AutomaticFamily(e.Family) {
 			continue
 		}
 		t.line(dim(words.Time(e.At)+gap), eventCell(e.Kind), plain(spaces(kinds-len(e.Kind))+gap+e.Stage+spaces(stages-measure(e.Stage))+gap),
@@ -144,7 +144,7 @@ func printHistory(t *terminal, history []substrate.Event) {
 func claimTable(claims []substrate.Attempt) *table {
 	t := newTable(append([]column{{"Claim", figure}, {"Family", label}, {"Role", label}, {"Outcome", label}}, spendColumns()...)...)
 	for _, c := range claims {
-		if automatic(c.Family) && c.Spend == nil {
+		if substrate.AutomaticFamily(c.Family) && c.Spend == nil {
 			continue
 		}
 		t.add(append([]cell{plain(fmt.Sprint(c.ID)), plain(c.Family), plain(c.Role), plain(cmp.Or(string(c.Outcome), "open"))}, spendCells(c.Spend)...)...)

@@ -2,18 +2,12 @@ package report
 
 import (
 	"fmt"
-	"strings"
 	"time"
 
 	"ainarres/report/words"
 	"ainarres/substrate"
 	"ainarres/substrate/api"
 )
-
-// automatic reports whether a family is part of the program rather than a worker.
-func automatic(family string) bool {
-	return substrate.BuiltinFamily(family) && strings.HasPrefix(family, "builtin+")
-}
 
 func spendColumns() []column {
 	return []column{{"Input", figure}, {"Cache read", figure}, {"Cache write", figure}, {"Output", figure}, {"Cost", figure}}
@@ -29,7 +23,7 @@ func spendCells(u *substrate.Usage) []cell {
 // workerRecords leaves out the checker and the integrator.
 func workerRecords(r substrate.Report) (records []substrate.Record) {
 	for _, record := range r.Families {
-		if !automatic(record.Family) || record.Spend != nil {
+		if !substrate.AutomaticFamily(record.Family) || record.Spend != nil {
 			records = append(records, record)
 		}
 	}

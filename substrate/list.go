@@ -18,13 +18,11 @@ type Filter struct {
 	Limit int
 }
 
-var states = []State{StateHeld, StateBlocked, StateReady, StateWaiting, StateDone, StateCancelled}
-
 // List returns tasks.
 func (c *Caller) List(ctx context.Context, f Filter) ([]Task, error) {
 	return reading(ctx, c, Readers, func(t *tx) ([]Task, error) {
-		if f.State != "" && !slices.Contains(states, f.State) {
-			return nil, Refuse(CodeInvalid, "%.60q is not a state; use one of %v", f.State, states)
+		if f.State != "" && !slices.Contains(States(), f.State) {
+			return nil, Refuse(CodeInvalid, "%.60q is not a state; use one of %v", f.State, States())
 		}
 		if _, used := find(t.queues, func(q *queue) bool { return q.lane == f.Lane }); f.Lane != "" && !used {
 			if _, err := t.lane(f.Lane); err != nil {
@@ -49,7 +47,7 @@ func (t *tx) list(f Filter) []Task {
 		return t.manyTasks(t.lastTask, `ORDER BY id`)
 	}
 	tasks := []Task{}
-	for _, state := range states {
+	for _, state := range States() {
 		if f.State != "" && state != f.State || f.Open && state.Finished() {
 			continue
 		}

@@ -73,7 +73,7 @@ func (t *tx) remember(q *queue) *queue {
 	lane, _ := t.workflow.Lane(q.lane)
 	if stage, ok := lane.Stage(q.stage); ok {
 		q.rule = stage
-		q.bundle = append([]string{LaneFeature(q.lane), RoleFeature(stage.Role)}, stage.Needs...)
+		q.bundle = lane.Features(stage)
 		if stage.Role == RoleIntegrator {
 			q.bundle = append(q.bundle, FeatureIntegrate)
 		}

@@ -18,7 +18,7 @@ func (s *Supervisor) Restored(ctx context.Context) ([]Task, error) {
 func (s *Supervisor) RecoverLanding(ctx context.Context, number int64, landed Handoff) error {
 	return s.write(ctx, func(t *tx) error {
 		k := t.task(number)
-		landing, lands := find(t.laneOf(k).Stages, func(s Stage) bool { return s.Role == RoleIntegrator })
+		landing, lands := t.laneOf(k).Landing()
 		if !lands || k.State.Finished() || k.Commit == landed.Commit && k.Stage == landing.Next {
 			return nil
 		}

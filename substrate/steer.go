@@ -215,7 +215,7 @@ func (c *Caller) Revert(ctx context.Context, ref Ref, reason string) (Task, erro
 		if err = cmp.Or(err, CheckText("reason", reason)); err != nil {
 			return Task{}, err
 		}
-		stage, ok := find(t.laneOf(landed).Stages, func(s Stage) bool { return s.Role == RoleIntegrator })
+		stage, ok := t.laneOf(landed).Landing()
 		if !ok || landed.State != StateDone || landed.Commit == "" || landed.Base == "" {
 			return Task{}, Refuse(CodeIllegalTransition, "task %d has landed no commit, so there is nothing to revert; `ainarres show %d` has its state and children", landed.Number, landed.Number)
 		}

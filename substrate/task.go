@@ -26,6 +26,11 @@ const (
 // Finished reports whether nothing more can happen to a task in this state.
 func (s State) Finished() bool { return s == StateDone || s == StateCancelled }
 
+// States returns every state, in the order in which a list with a limit shows them.
+func States() []State {
+	return []State{StateHeld, StateBlocked, StateReady, StateWaiting, StateDone, StateCancelled}
+}
+
 // Cause is why a task needs a person.
 type Cause string
 

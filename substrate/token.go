@@ -150,7 +150,7 @@ func (c *Caller) Mint(ctx context.Context, r TokenRequest) (Token, error) {
 		} else if family == FamilyOwner {
 			role = roleOversight
 		}
-		if strings.HasPrefix(family, "builtin+") && BuiltinFamily(family) {
+		if AutomaticFamily(family) {
 			return Token{}, Refuse(CodeForbidden, "only the supervisor acts as %s; run `ainarres run` to put it to work", family)
 		}
 		if err := errors.Join(t.checkDeclared(family), checkTTL(r.TTL)); err != nil {

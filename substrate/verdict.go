@@ -42,7 +42,7 @@ func (h hold) keep(v Verdict) string {
 }
 
 func (h hold) checkCommit(t *tx, v Verdict) error {
-	_, lands := find(t.laneOf(h.task).Stages, func(s Stage) bool { return s.Role == RoleIntegrator })
+	_, lands := t.laneOf(h.task).Landing()
 	switch {
 	case h.claim.Supervised && h.stage.Edits && v.Handoff == nil:
 		return Refuse(CodeForbidden, "a launched worker delivers through its supervisor; run the command with the AINARRES_URL that you were given")

@@ -1,6 +1,7 @@
 package substrate
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -112,7 +113,13 @@ const (
 
 // BuiltinFamily reports whether name is one of the families that every board has.
 func BuiltinFamily(name string) bool {
-	return slices.Contains([]string{FamilyOwner, FamilyDoor, FamilyOperator, FamilyRules, FamilySupervisor, FamilyChecker, FamilyIntegrator}, name)
+	return AutomaticFamily(name) || slices.Contains([]string{FamilyOwner, FamilyDoor, FamilyOperator}, name)
+}
+
+// AutomaticFamily reports whether name is a built-in family that is part of the
+// program, so that no person or agent acts as it.
+func AutomaticFamily(name string) bool {
+	return slices.Contains([]string{FamilyRules, FamilySupervisor, FamilyChecker, FamilyIntegrator}, name)
 }
 
 // RoleFeature is the feature that a stage with this role needs.
@@ -137,16 +144,21 @@ func (f Family) Grants() []string {
 func (s Stage) Builtin() bool { return s.Role == RoleChecker || s.Role == RoleIntegrator }
 
 // EndStage is the stage of a task that has finished the lane.
-func (l Lane) EndStage() string {
-	if l.End == "" {
-		return StageDone
-	}
-	return l.End
-}
+func (l Lane) EndStage() string { return cmp.Or(l.End, StageDone) }
 
 // Stage finds a stage by name.
 func (l Lane) Stage(name string) (Stage, bool) {
 	return find(l.Stages, func(s Stage) bool { return s.Name == name })
+}
+
+// Landing finds the integrator's stage. A lane with none lands nothing.
+func (l Lane) Landing() (Stage, bool) {
+	return find(l.Stages, func(s Stage) bool { return s.Role == RoleIntegrator })
+}
+
+// Features returns what the lane and its stage ask of a worker there.
+func (l Lane) Features(s Stage) []string {
+	return append([]string{LaneFeature(l.Name), RoleFeature(s.Role)}, s.Needs...)
 }
 
 // Lane finds a lane by name.

@@ -75,6 +75,5 @@ func (c Config) forPeople(stage substrate.Stage) bool {
 
 func (f Family) canWork(lane substrate.Lane, stage substrate.Stage) bool {
 	grants := f.Grants()
-	needs := append([]string{substrate.LaneFeature(lane.Name), substrate.RoleFeature(stage.Role)}, stage.Needs...)
-	return !slices.ContainsFunc(needs, func(need string) bool { return !slices.Contains(grants, need) })
+	return !slices.ContainsFunc(lane.Features(stage), func(need string) bool { return !slices.Contains(grants, need) })
 }

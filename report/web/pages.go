@@ -94,9 +94,7 @@ type tasksView struct {
 	Cut bool
 }
 
-func (tasksView) States() []substrate.State {
-	return []substrate.State{substrate.StateHeld, substrate.StateBlocked, substrate.StateReady, substrate.StateWaiting, substrate.StateDone, substrate.StateCancelled}
-}
+func (tasksView) States() []substrate.State { return substrate.States() }
 
 // With is the address of the same list in another state.
 func (t tasksView) With(state substrate.State) string {
