@@ -1,11 +1,12 @@
 package report
 
 import (
-	"fmt"
 	"strings"
 	"unicode"
 
 	"golang.org/x/text/width"
+
+	"ainarres/substrate"
 )
 
 const ellipsis = "…"
@@ -74,10 +75,6 @@ func wrap(text string, room, limit int) (lines []string) {
 
 // gist is the start of a long text, on one line, for views that list many.
 func gist(text string) string {
-	text = strings.TrimSpace(text)
-	start := fmt.Sprintf("%.300s", text)
-	if len(start) < len(text) {
-		start += ellipsis
-	}
-	return strings.Join(strings.Fields(start), " ")
+	const length = 300
+	return strings.Join(strings.Fields(substrate.Clip(strings.TrimSpace(text), length)), " ")
 }

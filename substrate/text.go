@@ -10,14 +10,18 @@ func CleanText(text string) string {
 	return strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", ""), "\uFFFD")
 }
 
+// Clip shortens text to at most limit characters and an ellipsis.
+func Clip(text string, limit int) string {
+	if start := fmt.Sprintf("%.*s", limit, text); len(start) < len(text) {
+		return start + "…"
+	}
+	return text
+}
+
 // firstLine returns the first line of text that is not blank, cut to limit characters.
 func firstLine(text string, limit int) string {
 	line, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
-	line = strings.TrimSpace(line)
-	if cut := fmt.Sprintf("%.*s", limit-1, line); len(cut) < len(line) {
-		return cut + "…"
-	}
-	return line
+	return Clip(strings.TrimSpace(line), limit-1)
 }
 
 func plural[N int | int64](n N, noun string) string {

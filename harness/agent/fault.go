@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"ainarres/substrate"
 )
 
 // FaultKind is what is wrong with a backend.
@@ -88,7 +90,7 @@ func (r report) fault(now time.Time) *Fault {
 	if kind == "" {
 		return nil
 	}
-	f := Fault{Kind: kind, Cause: clip(strings.Join(strings.Fields(plain(r.text)), " "), maxCause)}
+	f := Fault{Kind: kind, Cause: substrate.Clip(strings.Join(strings.Fields(plain(r.text)), " "), maxCause)}
 	if kind != ModelGone && kind != BadLogin {
 		if f.Until = r.until; f.Until.IsZero() {
 			f.Until = resetTime(r.text, now)

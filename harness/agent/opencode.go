@@ -250,7 +250,7 @@ func opencodeRender(line []byte) string {
 		return "model call failed: " + text
 	}
 	if _, entry, ok := bytes.Cut(line, []byte(" message=")); ok && bytes.HasPrefix(line, []byte("timestamp=")) {
-		return "log: " + clip(string(entry), maxShownWidth)
+		return "log: " + substrate.Clip(string(entry), maxShownWidth)
 	}
 	return renderer(opencodeEvent.show)(line)
 }

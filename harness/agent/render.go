@@ -45,16 +45,6 @@ func plain(text string) string {
 	}, colourCode().ReplaceAllString(text, ""))
 }
 
-// clip shortens text to at most limit characters and an ellipsis.
-func clip(text string, limit int) string {
-	for i := range text {
-		if limit--; limit < 0 {
-			return text[:i] + "…"
-		}
-	}
-	return text
-}
-
 // showCall shows a tool call by its most telling argument.
 func showCall(tool string, input json.RawMessage) string {
 	args, _ := decode[struct {
@@ -74,7 +64,7 @@ func showResult(output string) string {
 	count := 0
 	for line := range strings.Lines(strings.TrimRight(output, "\n")) {
 		if count++; count <= maxShownLines {
-			shown.WriteString("    " + clip(strings.TrimSuffix(line, "\n"), maxShownWidth) + "\n")
+			shown.WriteString("    " + substrate.Clip(strings.TrimSuffix(line, "\n"), maxShownWidth) + "\n")
 		}
 	}
 	if count > maxShownLines {

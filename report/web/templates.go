@@ -8,10 +8,10 @@ import (
 	"strings"
 	"sync"
 	"time"
-	"unicode"
 
 	"ainarres/report/words"
 	"ainarres/substrate"
+	"ainarres/substrate/api"
 )
 
 //go:embed assets templates
@@ -77,15 +77,12 @@ func sentence(text string) string {
 // plain spells out the characters that could hide or reorder what a person reads.
 // Escaping markup is left to the templates.
 func plain(text string) string {
-	hidden := func(r rune) bool {
-		return unicode.IsControl(r) && r != '\n' && r != '\t' || r >= '\u202a' && r <= '\u202e' || r >= '\u2066' && r <= '\u2069'
-	}
-	if text = strings.ReplaceAll(text, "\r\n", "\n"); !strings.ContainsFunc(text, hidden) {
+	if text = strings.ReplaceAll(text, "\r\n", "\n"); !strings.ContainsFunc(text, api.Unsafe) {
 		return text
 	}
 	var shown strings.Builder
 	for _, r := range text {
-		if hidden(r) {
+		if api.Unsafe(r) {
 			fmt.Fprintf(&shown, "‹U+%04X›", r)
 		} else {
 			shown.WriteRune(r)
@@ -100,9 +97,4 @@ var colourCodes = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompi
 func output(text string) string { return plain(colourCodes().ReplaceAllString(text, "")) }
 
 // excerpt is the first characters of a text that may be very long.
-func excerpt(limit int, text string) string {
-	if cut := fmt.Sprintf("%.*s", limit, text); len(cut) < len(text) {
-		text = cut + "…"
-	}
-	return output(text)
-}
+func excerpt(limit int, text string) string { return output(substrate.Clip(text, limit)) }

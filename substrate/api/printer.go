@@ -100,16 +100,19 @@ func (f flattened) Format(state fmt.State, verb rune) {
 	_, _ = io.WriteString(state, text) // into fmt's own buffer
 }
 
-// Clean replaces each character that could drive a terminal, or reorder what it
-// shows, with U+FFFD. Line ends and tabs stay.
+// Unsafe reports whether a character could drive a terminal, or hide or reorder
+// what a person reads. A newline and a tab cannot.
+func Unsafe(r rune) bool {
+	return unicode.IsControl(r) && r != '\n' && r != '\t' || r >= 0x202a && r <= 0x202e || r >= 0x2066 && r <= 0x2069
+}
+
+// Clean replaces each Unsafe character with U+FFFD, and each line end with a newline.
 func Clean(text string) string {
 	return strings.Map(func(r rune) rune {
 		switch {
-		case r == '\n' || r == '\t':
-			return r
 		case r == '\r':
 			return '\n'
-		case unicode.IsControl(r), r >= 0x202a && r <= 0x202e, r >= 0x2066 && r <= 0x2069:
+		case Unsafe(r):
 			return unicode.ReplacementChar
 		}
 		return r
