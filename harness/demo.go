@@ -65,7 +65,7 @@ func demoVerb(views Views) *api.Verb {
 
 func demo(ctx context.Context, c *api.Call, views Views, dir string) (r demoReply, err error) {
 	root := filepath.Join(dir, "project")
-	site := api.Site{Root: root, InGit: true, Board: filepath.Join(root, ".git", "ainarres", "board.db"), Config: filepath.Join(root, config.FileName)}
+	site := api.Site{Root: root, InGit: true, Board: api.BoardIn(filepath.Join(root, ".git")), Config: filepath.Join(root, config.FileName)}
 	c.Terminal.Out.Line("A demo with scripted workers: no model is called, and the rest is real.")
 	if err := makeDemoProject(ctx, site, c.Terminal.Out); err != nil {
 		return r, err

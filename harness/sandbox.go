@@ -14,6 +14,7 @@ import (
 	"ainarres/harness/git"
 	"ainarres/harness/proc"
 	"ainarres/substrate"
+	"ainarres/substrate/api"
 )
 
 // sandbox starts programs that may be running an agent's code.
@@ -53,7 +54,7 @@ func newSandbox(y yard, cfg config.Config, repo *git.Repo, files substrate.Files
 	}
 	if repo != nil {
 		box.policy.ReadOnly = append(box.policy.ReadOnly, repo.Top, repo.CommonDir)
-		box.policy.Hidden = append(box.policy.Hidden, filepath.Join(repo.CommonDir, "ainarres"))
+		box.policy.Hidden = append(box.policy.Hidden, filepath.Dir(api.BoardIn(repo.CommonDir)))
 		box.policy.Hidden = append(box.policy.Hidden, confine.ProjectSecrets(repo.Top, repo.CommonDir, cfg.Check, cfg.Setup)...)
 	}
 	slices.Sort(box.policy.Hidden)

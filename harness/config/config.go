@@ -17,10 +17,11 @@ import (
 	"ainarres/lanes/textfile"
 	"ainarres/lanes/tomlfile"
 	"ainarres/substrate"
+	"ainarres/substrate/api"
 )
 
 // FileName is the configuration's name at the root of a repository.
-const FileName = "ainarres.toml"
+const FileName = api.ConfigName
 
 const maxFileSize = 4 << 20
 

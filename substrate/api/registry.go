@@ -110,17 +110,6 @@ func Define[In, Out any](v Verb, run func(context.Context, *Call, In) (Out, erro
 // None is the arguments of a verb that takes none, or the reply of one that has none.
 type None struct{}
 
-// Site is where a board and its project are.
-type Site struct {
-	// Root is the top of the git checkout, or the current folder outside git.
-	Root  string
-	InGit bool
-	// Board and Config are absolute. Board is empty outside git if none was named.
-	Board, Config string
-	// ConfigNamed is true if the user named Config, so that it must exist.
-	ConfigNamed bool
-}
-
 // Call is the surroundings of one call of a verb.
 type Call struct {
 	Caller   *substrate.Caller

@@ -6,6 +6,17 @@ import (
 	"strings"
 )
 
+// Site is where a board and its project are.
+type Site struct {
+	// Root is the top of the git checkout, or the current folder outside git.
+	Root  string
+	InGit bool
+	// Board and Config are absolute. Board is empty outside git if none was named.
+	Board, Config string
+	// ConfigNamed is true if the user named Config, so that it must exist.
+	ConfigNamed bool
+}
+
 // initVerb is the one verb that makes a board.
 const initVerb = "init"
 
@@ -25,7 +36,7 @@ func locate(board, config string, creating bool) (Site, error) {
 		if !creating {
 			top, gitDir = withBoard(top, gitDir)
 		}
-		site.Root, site.InGit, site.Board = top, true, filepath.Join(gitDir, boardFolder, "board.db")
+		site.Root, site.InGit, site.Board = top, true, BoardIn(gitDir)
 	}
 	site.Config = configOf(site)
 	if config != "" {
@@ -37,17 +48,22 @@ func locate(board, config string, creating bool) (Site, error) {
 	return site, nil
 }
 
+// ConfigName is the configuration's name at the top of a checkout.
+const ConfigName = "ainarres.toml"
+
 const boardFolder = "ainarres"
+
+// BoardIn is the path of a repository's own board, given its common git folder.
+func BoardIn(gitDir string) string { return filepath.Join(gitDir, boardFolder, "board.db") }
 
 // configOf is the checkout's ainarres.toml. A linked worktree that has none shares the
 // main one's, as it shares the board.
 func configOf(site Site) string {
-	const name = "ainarres.toml"
-	own := filepath.Join(site.Root, name)
+	own := filepath.Join(site.Root, ConfigName)
 	if main, ok := strings.CutSuffix(filepath.Dir(site.Board), "/.git/"+boardFolder); ok && main != site.Root {
 		_, ownErr := os.Lstat(own)
-		if _, err := os.Lstat(filepath.Join(main, name)); err == nil && ownErr != nil {
-			return filepath.Join(main, name)
+		if _, err := os.Lstat(filepath.Join(main, ConfigName)); err == nil && ownErr != nil {
+			return filepath.Join(main, ConfigName)
 		}
 	}
 	return own
