@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -59,6 +60,14 @@ func (a *audited) fillDisk() (free func()) {
 	return func() { a.must(os.Remove(file.Name())) }
 }
 
+// saysFull allows the words of whichever write was the first to fail.
+func saysFull(t *testing.T, r rig.Result) {
+	t.Helper()
+	if r.Status != api.ExitFailed || !regexp.MustCompile(`is full|its disk has room|no space left`).MatchString(r.Stderr) {
+		t.Fatalf("a full disk went unnamed: %+v", r)
+	}
+}
+
 func (a *audited) makeReadOnly(dir string) (undo func()) {
 	a.must(syscall.Mount(dir, dir, "", syscall.MS_BIND, ""))
 	a.must(syscall.Mount("", dir, "", syscall.MS_BIND|syscall.MS_REMOUNT|syscall.MS_RDONLY, ""))
@@ -69,8 +78,8 @@ func TestAFullDiskRefusesAWriteAndAStart(t *testing.T) {
 	onSmallDisk(t, func(a *audited) {
 		a.add("Before")
 		free := a.fillDisk()
-		says(t, a.Run("add", "During"), api.ExitFailed, "disk")
-		says(t, a.Run("run"), api.ExitFailed, "disk")
+		saysFull(t, a.Run("add", "During", "--body", strings.Repeat("More than fits. ", 7000)))
+		saysFull(t, a.Run("run"))
 		free()
 		a.finish()
 		a.auditDeeply()
@@ -83,7 +92,8 @@ func TestADiskThatFillsInMidRunStopsItWithTheWorkKept(t *testing.T) {
 		run, letGo := a.midWork("run")
 		free := a.fillDisk()
 		letGo()
-		says(t, run.Wait(), api.ExitFailed, "disk", "for the next start to save")
+		saysFull(t, run.Wait())
+		says(t, run.Wait(), api.ExitFailed, "for the next start to save")
 		free()
 		a.finish()
 		a.auditNoAttemptUsed()
