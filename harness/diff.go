@@ -10,14 +10,9 @@ import (
 
 const maxDiff = 1 << 20
 
-type diffReply struct {
-	Diff      string `json:"diff"`
-	Truncated bool   `json:"truncated"`
-}
-
 func diffVerb() *api.Verb {
 	return api.Define(api.Verb{Name: "diff", Group: api.GroupReading, Who: substrate.Readers, Summary: "Print a task's change as a patch", Examples: []string{"ainarres diff 7"}},
-		diff, func(p *api.Printer, _ api.TaskArg, r diffReply) {
+		diff, func(p *api.Printer, _ api.TaskArg, r api.Diff) {
 			if p.Block("", r.Diff); r.Truncated {
 				p.Line("[cut at 1 MiB; `git diff BASE COMMIT` has it all]")
 			} else if r.Diff == "" {
@@ -26,7 +21,7 @@ func diffVerb() *api.Verb {
 		})
 }
 
-func diff(ctx context.Context, c *api.Call, a api.TaskArg) (r diffReply, err error) {
+func diff(ctx context.Context, c *api.Call, a api.TaskArg) (r api.Diff, err error) {
 	detail, err := c.Caller.Show(ctx, a.Task)
 	k := detail.Task
 	if err != nil || k.Commit == "" {

@@ -35,10 +35,7 @@ func readTask(ctx context.Context, c *api.Call, a showArgs) (showReply, error) {
 	if err != nil || detail.Task.Commit == "" {
 		return reply, err
 	}
-	var change struct {
-		Diff      string `json:"diff"`
-		Truncated bool   `json:"truncated"`
-	}
+	var change api.Diff
 	// The commit may be in a pulling worker's own checkout; the rest is still worth showing.
 	if err := c.Do(ctx, "diff", api.TaskArg(a), &change); err != nil {
 		reply.DiffError = err.Error()

@@ -118,8 +118,8 @@ func (w *world) workVerbs() api.Registry {
 			}
 			return patch{w.patch}, nil
 		}, nil),
-		api.Define(api.Verb{Name: "transcript", Who: substrate.Readers}, func(_ context.Context, _ *api.Call, a args) (transcriptView, error) {
-			return transcriptView{Claim: max(a.Claim, 1), Family: sonnet, Role: "implementer", Text: w.transcript.Load().(string), Running: true}, nil
+		api.Define(api.Verb{Name: "transcript", Who: substrate.Readers}, func(_ context.Context, _ *api.Call, a args) (api.Transcript, error) {
+			return api.Transcript{Claim: max(a.Claim, 1), Family: sonnet, Role: "implementer", Text: w.transcript.Load().(string), Running: true}, nil
 		}, nil),
 	}
 }

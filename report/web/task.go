@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"ainarres/substrate"
+	"ainarres/substrate/api"
 )
 
 const historyRows = 200
@@ -81,10 +82,7 @@ func diffPage(v *visit) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	var reply struct {
-		Diff      string `json:"diff"`
-		Truncated bool   `json:"truncated"`
-	}
+	var reply api.Diff
 	err = v.call.Do(v.ctx, "diff", struct {
 		Task int64 `json:"task"`
 	}{view.Task.Number}, &reply)
@@ -100,14 +98,9 @@ type transcriptArgs struct {
 }
 
 type transcriptView struct {
-	Claim   int64  `json:"claim"`
-	Family  string `json:"family"`
-	Role    string `json:"role"`
-	Text    string `json:"text"`
-	Next    int64  `json:"offset"`
-	More    bool   `json:"more"`
-	Running bool   `json:"running"`
-	From    int64  `json:"-"`
+	api.Transcript
+	// From is the offset at which this page starts.
+	From int64 `json:"-"`
 }
 
 func transcriptPage(v *visit) (any, error) {

@@ -33,20 +33,9 @@ type transcriptArgs struct {
 	text   bool
 }
 
-type transcriptReply struct {
-	Claim  int64  `json:"claim"`
-	Family string `json:"family"`
-	Role   string `json:"role"`
-	Text   string `json:"text"`
-	// Offset is where to go on. More is true if there is more there already.
-	Offset  int64 `json:"offset"`
-	More    bool  `json:"more"`
-	Running bool  `json:"running"`
-}
-
 func (a *transcriptArgs) ForText() { a.text = true }
 
-func (a *transcriptArgs) Next(r transcriptReply) bool {
+func (a *transcriptArgs) Next(r api.Transcript) bool {
 	a.Claim, a.Offset = r.Claim, r.Offset
 	if !r.More && a.Follow && r.Running {
 		time.Sleep(followPause)
@@ -59,13 +48,13 @@ func transcriptVerb() *api.Verb {
 	return api.Define(api.Verb{
 		Name: "transcript", Group: api.GroupReading, Who: substrate.Overseers, Summary: "Print what a task's worker said and did",
 		Examples: []string{"ainarres transcript 7 --follow", "ainarres transcript 7 --claim 12 --raw"},
-	}, readTranscript, func(p *api.Printer, _ transcriptArgs, r transcriptReply) { p.Block("", r.Text) })
+	}, readTranscript, func(p *api.Printer, _ transcriptArgs, r api.Transcript) { p.Block("", r.Text) })
 }
 
-func readTranscript(ctx context.Context, c *api.Call, a transcriptArgs) (transcriptReply, error) {
+func readTranscript(ctx context.Context, c *api.Call, a transcriptArgs) (api.Transcript, error) {
 	detail, err := c.Caller.Show(ctx, a.Task)
 	if err != nil {
-		return transcriptReply{}, err
+		return api.Transcript{}, err
 	}
 	board := c.Caller.Board()
 	for _, attempt := range slices.Backward(detail.Claims) {
@@ -73,7 +62,7 @@ func readTranscript(ctx context.Context, c *api.Call, a transcriptArgs) (transcr
 		if claim.ID != a.Claim && (a.Claim != 0 || !claim.Supervised || substrate.BuiltinFamily(claim.Family)) {
 			continue
 		}
-		r := transcriptReply{Claim: claim.ID, Family: claim.Family, Role: claim.Role, Running: claim.Open() && board.Files().Presence(board.Now()).Running()}
+		r := api.Transcript{Claim: claim.ID, Family: claim.Family, Role: claim.Role, Running: claim.Open() && board.Files().Presence(board.Now()).Running()}
 		lines, more, err := readLines(transcriptPath(board.Files(), claim), a.Offset)
 		if errors.Is(err, os.ErrNotExist) && !r.Running {
 			break
@@ -87,7 +76,7 @@ func readTranscript(ctx context.Context, c *api.Call, a transcriptArgs) (transcr
 		r.Text = substrate.CleanText(r.Text)
 		return r, nil
 	}
-	return transcriptReply{}, substrate.Refuse(substrate.CodeNotFound, "task %d has no such transcript: no worker was launched for it, or the file has been pruned; `ainarres show %d` lists its claims", detail.Task.Number, detail.Task.Number)
+	return api.Transcript{}, substrate.Refuse(substrate.CodeNotFound, "task %d has no such transcript: no worker was launched for it, or the file has been pruned; `ainarres show %d` lists its claims", detail.Task.Number, detail.Task.Number)
 }
 
 // readLines returns a page of whole lines.
