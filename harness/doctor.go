@@ -98,7 +98,7 @@ func doctor(ctx context.Context, site api.Site) (r doctorReply) {
 		r.examineProject(ctx, site, cfg)
 	}
 	if ctx.Err() == nil {
-		r.examineAgents(ctx, cfg)
+		r.examineAgents(cfg)
 	}
 	return r
 }
@@ -164,7 +164,7 @@ func tryCheck(ctx context.Context, w *workshop, y yard) error {
 }
 
 // examineAgents asks each family's CLI what login its workers would have.
-func (r *doctorReply) examineAgents(ctx context.Context, cfg config.Config) {
+func (r *doctorReply) examineAgents(cfg config.Config) {
 	home, _ := os.UserHomeDir() // with none there is no login to find
 	for _, family := range cfg.Families {
 		cli, launched := agent.Lookup(family.Harness)
@@ -175,9 +175,9 @@ func (r *doctorReply) examineAgents(ctx context.Context, cfg config.Config) {
 			r.check(family.Name, errors.New(notInstalled(cli)), "")
 			continue
 		}
-		shell := cli.Login(ctx, home, os.Getenv)
+		shell := cli.Login(home, os.Getenv)
 		withheld := shell.KeyVar != "" && !slices.Contains(family.PassEnv, shell.KeyVar) && family.Env[shell.KeyVar] == ""
-		login := cli.Login(ctx, home, func(name string) string {
+		login := cli.Login(home, func(name string) string {
 			if withheld && name == shell.KeyVar {
 				return ""
 			}

@@ -118,7 +118,7 @@ func draftConfig(ctx context.Context, repo *git.Repo, root, check string) (text 
 			warnings = append(warnings, cli.Name+" is left out: "+err.Error())
 			continue
 		}
-		found, login := config.Installed{Harness: cli.Name, Maker: cli.Maker, Models: models}, cli.Login(ctx, home, os.Getenv)
+		found, login := config.Installed{Harness: cli.Name, Maker: cli.Maker, Models: models}, cli.Login(home, os.Getenv)
 		if login.NeedsKeyVar {
 			// A key that was meant for a gateway must not go to the maker.
 			found.PassEnv = slices.DeleteFunc(append([]string{login.KeyVar}, cli.Gateways...), func(name string) bool { return os.Getenv(name) == "" })

@@ -140,7 +140,7 @@ func (s *supervisor) releaseOne(ctx context.Context, lease *substrate.Lease, rea
 
 // bookTranscript books what a dead launch's output shows that it had spent.
 func (s *supervisor) bookTranscript(ctx context.Context, lease *substrate.Lease) error {
-	family, _ := s.shop.family(lease.Claim.Family)
+	family, _ := s.shop.Family(lease.Claim.Family)
 	cli, known := agent.Lookup(family.Harness)
 	file, err := os.Open(transcriptPath(s.files, lease.Claim))
 	if err != nil {

@@ -106,7 +106,7 @@ func readLines(path string, offset int64) (lines []byte, more bool, err error) {
 func cliOf(site api.Site, family string) agent.CLI {
 	harness, _, _ := strings.Cut(family, "+")
 	if cfg, err := config.Load(site.Config); err == nil {
-		if declared, ok := (&workshop{Config: cfg}).family(family); ok {
+		if declared, ok := cfg.Family(family); ok {
 			harness = declared.Harness
 		}
 	}

@@ -64,14 +64,6 @@ func (w *workshop) checkNeedsNoGit() error {
 	return nil
 }
 
-func (w *workshop) family(name string) (config.Family, bool) {
-	i := slices.IndexFunc(w.Families, func(f config.Family) bool { return f.Name == name })
-	if i < 0 {
-		return config.Family{}, false
-	}
-	return w.Families[i], true
-}
-
 // pinName is the ref under which a claim's work is kept. Each claim has its own,
 // so that work which the board names is never replaced by work that it does not.
 func pinName(lease *substrate.Lease) string {

@@ -31,6 +31,9 @@ func All() []CLI {
 	}
 }
 
+// Names returns the name of every harness, in the order that the manual gives them.
+func Names() []string { return []string{"claude", "codex", "opencode", "gemini", Script} }
+
 // Lookup finds a harness by name: one of All, or Script.
 func Lookup(name string) (CLI, bool) {
 	for _, c := range append(All(), script()) {

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -38,7 +37,7 @@ type Login struct {
 
 // Login looks at files and variables only. It cannot tell whether the maker
 // still accepts the login.
-func (c CLI) Login(_ context.Context, home string, getenv func(string) string) Login {
+func (c CLI) Login(home string, getenv func(string) string) Login {
 	if c.stored == nil {
 		return Login{Kind: None, Detail: "needs no login"}
 	}

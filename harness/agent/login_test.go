@@ -80,14 +80,14 @@ func TestALogoutIsNotUndone(t *testing.T) {
 		is.NoErr(os.Remove(filepath.Join(l.Home, s.user)))
 		write(t, l.State, s.copy, s.with("second", 2))
 		c.Finish(l, c.NewReader(captured))
-		is.Equal(c.Login(t.Context(), l.Home, l.Getenv).Kind, agent.None)
+		is.Equal(c.Login(l.Home, l.Getenv).Kind, agent.None)
 	})
 }
 
 func TestAKeyIsNeededOnlyWhenItIsTheOnlyLogin(t *testing.T) {
 	keys := environment(map[string]string{"ANTHROPIC_API_KEY": "made-up", "OPENAI_API_KEY": "made-up", "GEMINI_API_KEY": "made-up"})
 	eachLoggedInCLI(t, func(t *testing.T, is *is.I, c agent.CLI, l agent.Launch, s subscription) {
-		both, alone := c.Login(t.Context(), l.Home, keys), c.Login(t.Context(), t.TempDir(), keys)
+		both, alone := c.Login(l.Home, keys), c.Login(t.TempDir(), keys)
 		is.True(both.Kind == agent.Subscription && both.KeyVar != "" && !both.NeedsKeyVar)
 		is.True(alone.Kind == agent.APIKey && alone.KeyVar != "" && alone.NeedsKeyVar)
 		is.True(!strings.Contains(show(both)+show(alone), "made-up"))
@@ -150,7 +150,7 @@ func FuzzLoginCopy(f *testing.F) {
 		write(t, l.Home, s.user, s.with("first", 1))
 		write(t, l.State, s.copy, text)
 		c.Finish(l, c.NewReader(captured))
-		login := c.Login(t.Context(), l.Home, l.Getenv)
+		login := c.Login(l.Home, l.Getenv)
 		is.New(t).True(login.Kind == agent.Subscription && strings.HasPrefix(login.Detail, "openai in "))
 	})
 }

@@ -21,7 +21,7 @@ func opencodeModels(ctx context.Context, c CLI, l Launch) (_ []string, err error
 	}
 	defer os.RemoveAll(l.State)
 	l.Workspace, l.Env = l.State, []string{"HOME=" + l.Home, "PATH=" + l.Getenv("PATH"), "npm_config_offline=true", "OPENCODE_DISABLE_MODELS_FETCH=1"}
-	if login := c.Login(ctx, l.Home, l.Getenv); login.NeedsKeyVar {
+	if login := c.Login(l.Home, l.Getenv); login.NeedsKeyVar {
 		l.Env = append(l.Env, login.KeyVar+"="+l.Getenv(login.KeyVar))
 	}
 	plan, err := c.Prepare(l)

@@ -1,19 +1,12 @@
 package config
 
 import (
+	"slices"
 	"strings"
 
+	"ainarres/harness/agent"
 	"ainarres/lanes/tomlfile"
 	"ainarres/substrate"
-)
-
-// The harnesses. A family with none pulls work by itself.
-const (
-	HarnessClaude   = "claude"
-	HarnessCodex    = "codex"
-	HarnessOpencode = "opencode"
-	HarnessGemini   = "gemini"
-	HarnessScript   = "script"
 )
 
 const defaultFamilyWorkers = 3
@@ -21,6 +14,7 @@ const defaultFamilyWorkers = 3
 // Family is what the board knows of a family, and how to launch its workers.
 type Family struct {
 	substrate.Family
+	// Harness is one of agent.Names, or empty for a family that pulls work by itself.
 	Harness string
 	Model   string
 	Workers int
@@ -29,6 +23,15 @@ type Family struct {
 	PassEnv []string
 	// Command is what sh runs for the script harness.
 	Command string
+}
+
+// Family finds a declared family by name.
+func (c Config) Family(name string) (Family, bool) {
+	i := slices.IndexFunc(c.Families, func(f Family) bool { return f.Name == name })
+	if i < 0 {
+		return Family{}, false
+	}
+	return c.Families[i], true
 }
 
 // familyName is the name of a family that gives none: harness+model.
@@ -50,7 +53,7 @@ func (c *Config) readFamilies(file *tomlfile.Table) {
 
 func readFamily(table *tomlfile.Table) Family {
 	f := Family{
-		Harness: table.OneOf("harness", "", HarnessClaude, HarnessCodex, HarnessOpencode, HarnessGemini, HarnessScript),
+		Harness: table.OneOf("harness", "", agent.Names()...),
 		Model:   table.String("model", ""),
 		Workers: count(table, "workers", defaultFamilyWorkers),
 		Args:    table.Strings("args"),
@@ -98,9 +101,9 @@ func checkLaunch(f Family, table *tomlfile.Table) {
 	switch {
 	case f.Name == "":
 		table.Fail("name", `this family has no name; add name = "..."`)
-	case f.Harness == HarnessScript && f.Command == "":
+	case f.Harness == agent.Script && f.Command == "":
 		table.Fail("harness", `family %q is a script with no command; add command = "..."`, f.Name)
-	case f.Harness != HarnessScript && f.Command != "":
+	case f.Harness != agent.Script && f.Command != "":
 		table.Fail("command", `only a script runs a command; give family %q harness = "script", or remove command`, f.Name)
 	}
 }
