@@ -10,7 +10,7 @@ import (
 	"ainarres/substrate"
 )
 
-// setupKey carries the job's workshop and log to a pool that several workshops share.
+// setupKey carries a job's own set-up step to a pool that several workshops share.
 type setupKey struct{}
 
 func runSetup(ctx context.Context, ws *git.Workspace) error {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"slices"
@@ -171,7 +170,7 @@ func (r *doctorReply) examineAgents(cfg config.Config) {
 		if !launched || cli.Name == agent.Script {
 			continue
 		}
-		if _, err := exec.LookPath(cli.Program); err != nil && family.Env["PATH"] == "" {
+		if !installed(cli, family) {
 			r.check(family.Name, errors.New(notInstalled(cli)), "")
 			continue
 		}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"ainarres/harness/agent"
+	"ainarres/harness/config"
 	"ainarres/harness/proc"
 	"ainarres/substrate"
 )
@@ -35,6 +36,12 @@ type ending struct {
 func backendDown(cause string) ending { return ending{reason: cause, health: substrate.HealthDown} }
 
 func missingProgram(err error) bool { return errors.Is(err, exec.ErrNotFound) }
+
+// installed trusts a family that has a PATH of its own: its launch will tell.
+func installed(cli agent.CLI, family config.Family) bool {
+	_, err := exec.LookPath(cli.Program)
+	return err == nil || family.Env["PATH"] != ""
+}
 
 func notInstalled(cli agent.CLI) string {
 	return cli.Program + " is not on PATH; install it, or put it on the supervisor's PATH"

@@ -12,7 +12,6 @@ import (
 
 	"ainarres/harness/agent"
 	"ainarres/harness/config"
-	"ainarres/harness/confine"
 	"ainarres/harness/git"
 	"ainarres/harness/proc"
 	"ainarres/substrate"
@@ -142,7 +141,7 @@ func (l *launch) work(ctx context.Context) (ending, error) {
 		dir = l.ws.Dir
 	}
 	env := append(box.environment(dir, l.scratch, l.family.PassEnv, l.family.Env),
-		api.EnvURL+"=unix:"+box.yard.socket(), api.EnvToken+"="+token,
+		api.EnvURL+"="+box.yard.url(), api.EnvToken+"="+token,
 		fmt.Sprintf("%s=%d", api.EnvTask, l.lease.Task.Number), api.EnvRole+"="+l.lease.Stage.Role)
 	l.agent = agent.Launch{
 		Model: l.family.Model, Args: l.family.Args, Command: l.family.Command,
@@ -160,7 +159,7 @@ func (l *launch) work(ctx context.Context) (ending, error) {
 	}
 	process, err := proc.Start(proc.Spec{
 		Argv: plan.Argv, Dir: dir, Env: env, Stdin: strings.NewReader(prompt), Stdout: stdout, Stderr: stderr, Records: box.records,
-		Policy: box.with(confine.Policy{Writable: append(plan.Writable, dir, l.scratch.temp), Readable: plan.Readable, Sockets: []string{box.yard.socket()}}),
+		Policy: box.forAgent(plan, dir, l.scratch),
 	})
 	if missingProgram(err) {
 		return backendDown(notInstalled(l.cli)), nil

@@ -33,7 +33,7 @@ func (s *supervisor) listen(ctx context.Context, service *api.Service, views Vie
 	if err != nil {
 		return nil, err
 	}
-	s.presence.Socket = "unix:" + s.yard.socket()
+	s.presence.Socket = s.yard.url()
 	if s.presence.URL = s.presence.Socket; a.Listen == "" {
 		return stopSocket, nil
 	}

@@ -14,7 +14,6 @@ import (
 
 	"ainarres/harness/agent"
 	"ainarres/harness/config"
-	"ainarres/harness/confine"
 	"ainarres/harness/proc"
 	"ainarres/lanes"
 	"ainarres/substrate"
@@ -123,12 +122,12 @@ func furnishSeat(box *sandbox, cfg config.Config, site api.Site, command []strin
 		}
 	}
 	env := append(box.environment(dir, s, append(family.PassEnv, "TERM", "COLORTERM"), family.Env),
-		api.EnvURL+"=unix:"+box.yard.socket(), api.EnvSeat+"="+secret, api.EnvRole+"="+substrate.RoleOperator, envCard+"="+filepath.Join(desk, instructionFiles[0]))
+		api.EnvURL+"="+box.yard.url(), api.EnvSeat+"="+secret, api.EnvRole+"="+substrate.RoleOperator, envCard+"="+filepath.Join(desk, instructionFiles[0]))
 	seat.launch = agent.Launch{Model: family.Model, Command: "true", Home: box.home, Workspace: dir, State: s.state, Env: env, Getenv: os.Getenv}
 	plan, err := seat.cli.Prepare(seat.launch)
 	seat.spec = proc.Spec{
 		Argv: command, Dir: dir, Env: append(env, plan.Env...), Interactive: true, Records: box.records,
-		Policy: box.with(confine.Policy{Writable: append(plan.Writable, desk, s.temp), Readable: plan.Readable, Sockets: []string{box.yard.socket()}}),
+		Policy: box.forAgent(plan, desk, s),
 	}
 	return seat, err
 }

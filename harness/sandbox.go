@@ -73,6 +73,11 @@ func (b *sandbox) with(more confine.Policy) *confine.Policy {
 	return &policy
 }
 
+// forAgent is the policy of a program that works in dir and calls the board.
+func (b *sandbox) forAgent(plan agent.Plan, dir string, s scratch) *confine.Policy {
+	return b.with(confine.Policy{Writable: append(plan.Writable, dir, s.temp), Readable: plan.Readable, Sockets: []string{b.yard.socket()}})
+}
+
 // scratch is one program's private folders, removed when it ends.
 type scratch struct{ root, temp, state string }
 

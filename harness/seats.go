@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os/exec"
 	"slices"
 	"time"
 
@@ -167,7 +166,7 @@ func (s *supervisor) seatWorker(ctx context.Context, o substrate.Outlook, b *bas
 		if !launched || o.Demand[family.Name] <= 0 || s.runningOf(family.Name) >= room {
 			continue
 		}
-		if _, err := exec.LookPath(cli.Program); err != nil && family.Env["PATH"] == "" {
+		if !installed(cli, family) {
 			delete(o.Demand, family.Name)
 			return true, s.setHealth(ctx, family.Name, substrate.HealthDown, notInstalled(cli), time.Time{})
 		}

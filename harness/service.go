@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -71,10 +72,8 @@ func start(ctx context.Context, c *api.Call, a startArgs) (serviceReply, error) 
 	if !errors.Is(context.Cause(ctx), errServiceExited) {
 		return serviceReply{Supervisor: p}, nil
 	}
-	code := map[int]substrate.Code{api.ExitUsage: substrate.CodeInvalid, api.ExitWiped: substrate.CodeWiped}[service.ProcessState.ExitCode()]
-	if code == "" {
-		code = substrate.CodeFailed
-	}
+	codes := map[int]substrate.Code{api.ExitUsage: substrate.CodeInvalid, api.ExitWiped: substrate.CodeWiped}
+	code := cmp.Or(codes[service.ProcessState.ExitCode()], substrate.CodeFailed)
 	said, _ := os.ReadFile(logPath) // without it the exit status has to do
 	return serviceReply{}, substrate.Refuse(code, "the service did not start (%s): %s", service.ProcessState, strings.TrimSpace(strings.ReplaceAll(string(said), "ainarres: ", "")))
 }

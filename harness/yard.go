@@ -63,6 +63,9 @@ func (y yard) socket() string {
 	return filepath.Join("/tmp", "ainarres-"+digest(string(y)), "s")
 }
 
+// url is the socket as api.EnvURL names it.
+func (y yard) url() string { return "unix:" + y.socket() }
+
 func (y yard) remove() error {
 	return errors.Join(removeTree(filepath.Dir(y.socket())), removeTree(string(y)))
 }
