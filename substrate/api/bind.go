@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/urfave/cli/v2"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"ainarres/substrate"
 )
@@ -151,4 +153,27 @@ func (b *binder) readJSON(verb *Verb, field reflect.Value) error {
 		return substrate.Refuse(substrate.CodeInvalid, "standard input is not the JSON that %s takes: %v; for example: %s", verb.Name, err, verb.Examples[0])
 	}
 	return nil
+}
+
+// readText reads a named file, or stdin for "-", up to the limit on a request.
+func readText(path string, stdin io.Reader, what string) (string, error) {
+	source := stdin
+	if path != "-" || stdin == nil {
+		file, err := os.Open(path)
+		if err != nil {
+			return "", substrate.Refuse(substrate.CodeInvalid, "%s cannot be read: %v; check the path", what, err)
+		}
+		defer file.Close()
+		source = file
+	}
+	data, err := io.ReadAll(io.LimitReader(source, MaxRequest+1))
+	if err != nil {
+		return "", substrate.Refuse(substrate.CodeInvalid, "%s cannot be read: %v; check the path", what, err)
+	}
+	if len(data) > MaxRequest {
+		return "", substrate.Refuse(substrate.CodeTooLarge, "%s is too large: a body or note may have 1 MiB, and a request 2 MiB; shorten it", what)
+	}
+	// Nop leaves bytes that are not UTF-8 as they are, to be refused rather than replaced.
+	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return string(data), err
 }

@@ -3,14 +3,10 @@ package api
 import (
 	"cmp"
 	"context"
-	"io"
 	"os"
 	"strings"
 	"sync"
 	"time"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"ainarres/substrate"
 )
@@ -161,27 +157,4 @@ func (l *link) tokenFor(ctx context.Context, verb *Verb) (string, error) {
 	defer l.mu.Unlock()
 	l.credential = *out.(*substrate.Token)
 	return l.credential.Token, nil
-}
-
-// readText reads a named file, or stdin for "-", up to the limit on a request.
-func readText(path string, stdin io.Reader, what string) (string, error) {
-	source := stdin
-	if path != "-" || stdin == nil {
-		file, err := os.Open(path)
-		if err != nil {
-			return "", substrate.Refuse(substrate.CodeInvalid, "%s cannot be read: %v; check the path", what, err)
-		}
-		defer file.Close()
-		source = file
-	}
-	data, err := io.ReadAll(io.LimitReader(source, MaxRequest+1))
-	if err != nil {
-		return "", substrate.Refuse(substrate.CodeInvalid, "%s cannot be read: %v; check the path", what, err)
-	}
-	if len(data) > MaxRequest {
-		return "", substrate.Refuse(substrate.CodeTooLarge, "%s is too large: a body or note may have 1 MiB, and a request 2 MiB; shorten it", what)
-	}
-	// Nop leaves bytes that are not UTF-8 as they are, to be refused rather than replaced.
-	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	return string(data), err
 }
