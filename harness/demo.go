@@ -16,6 +16,7 @@ import (
 	"ainarres/harness/confine"
 	"ainarres/substrate"
 	"ainarres/substrate/api"
+	"ainarres/substrate/disk"
 )
 
 //go:embed demo
@@ -43,7 +44,7 @@ func demoVerb(views Views) *api.Verb {
 			return r, err
 		}
 		if !a.Keep {
-			defer func() { err = errors.Join(err, removeTree(dir)) }()
+			defer func() { err = errors.Join(err, disk.RemoveTree(dir)) }()
 		}
 		if dir, err = filepath.EvalSymlinks(dir); err != nil {
 			return r, err

@@ -16,6 +16,7 @@ import (
 	"ainarres/harness/proc"
 	"ainarres/substrate"
 	"ainarres/substrate/api"
+	"ainarres/substrate/disk"
 )
 
 // launch is one worker process, started for one claim that is already held.
@@ -53,14 +54,14 @@ type launch struct {
 // supervisor's own, such as a full disk, and is no fault of the task's.
 func (l *launch) run(ctx context.Context) (err error) {
 	l.reader = l.cli.NewReader(time.Now)
-	if l.log, err = newTranscript(transcriptPath(l.files, l.lease.Claim)); err != nil {
+	if l.log, err = l.shop.transcript(transcriptPath(l.files, l.lease.Claim)); err != nil {
 		return err
 	}
 	defer l.log.close()
 	if l.scratch, err = l.shop.box.newScratch(); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, removeTree(l.scratch.root)) }()
+	defer func() { err = errors.Join(err, disk.RemoveTree(l.scratch.root)) }()
 	keep := false
 	defer func() {
 		if l.ws != nil && !keep {

@@ -11,6 +11,7 @@ import (
 	"ainarres/harness/git"
 	"ainarres/substrate"
 	"ainarres/substrate/api"
+	"ainarres/substrate/disk"
 )
 
 // openRepo returns nil outside git, where only lanes that land nothing can run.
@@ -38,13 +39,10 @@ func branchOf(ctx context.Context, repo *git.Repo, cfg config.Config, files subs
 	return branch, writeFile(memo, []byte(branch))
 }
 
-// writeFile replaces a small private file whole, or not at all.
+// writeFile is disk.Replace for a file whose folder may not exist yet.
 func writeFile(path string, data []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	if err := os.WriteFile(path+".new", data, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
+	return disk.Replace(path, data)
 }

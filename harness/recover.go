@@ -13,6 +13,7 @@ import (
 	"ainarres/harness/git"
 	"ainarres/harness/proc"
 	"ainarres/substrate"
+	"ainarres/substrate/disk"
 )
 
 // jobsPerTidy is how often old transcripts and the refs of landed work are removed.
@@ -44,7 +45,7 @@ func (s *supervisor) recover(ctx context.Context) error {
 	if err := s.catchUp(ctx, s.shop); err != nil {
 		return err
 	}
-	return errors.Join(removeTree(s.yard.scratch()), os.Mkdir(s.yard.scratch(), 0o700), s.tidy(ctx))
+	return errors.Join(disk.RemoveTree(s.yard.scratch()), os.Mkdir(s.yard.scratch(), 0o700), s.tidy(ctx))
 }
 
 // followMove deals with a board that was somewhere else at its last start. One

@@ -15,6 +15,7 @@ import (
 	"ainarres/harness/proc"
 	"ainarres/substrate"
 	"ainarres/substrate/api"
+	"ainarres/substrate/disk"
 )
 
 // sandbox starts programs that may be running an agent's code.
@@ -109,7 +110,7 @@ func (b *sandbox) shell(ctx context.Context, dir, command string, log *transcrip
 	if err != nil {
 		return exit, err
 	}
-	defer func() { err = errors.Join(err, removeTree(s.root)) }()
+	defer func() { err = errors.Join(err, disk.RemoveTree(s.root)) }()
 	env, output := b.environment(dir, s, nil, nil), log.stream(nil)
 	log.hide(secretsIn(env, nil)...)
 	defer output.Close()

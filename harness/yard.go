@@ -4,11 +4,11 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 
 	"ainarres/substrate"
+	"ainarres/substrate/disk"
 )
 
 // yard is the folder, outside the repository, that holds one process's
@@ -67,19 +67,5 @@ func (y yard) socket() string {
 func (y yard) url() string { return "unix:" + y.socket() }
 
 func (y yard) remove() error {
-	return errors.Join(removeTree(filepath.Dir(y.socket())), removeTree(string(y)))
-}
-
-// removeTree also removes what a worker made read-only. It follows no link.
-func removeTree(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, _ error) error {
-		if entry != nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700) // a failure shows in the removal
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
+	return errors.Join(disk.RemoveTree(filepath.Dir(y.socket())), disk.RemoveTree(string(y)))
 }

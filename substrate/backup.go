@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"ainarres/substrate/disk"
 )
 
 const (
@@ -42,7 +44,7 @@ func (t *tx) copyTo(path string) error {
 		return err
 	}
 	// VACUUM INTO does not flush its output.
-	if err := errors.Join(t.run("VACUUM INTO ?", draft.Name()), syncPath(draft.Name())); err != nil {
+	if err := errors.Join(t.run("VACUUM INTO ?", draft.Name()), disk.Sync(draft.Name())); err != nil {
 		return fmt.Errorf("copy the board to %s: %w", path, err)
 	}
 	return place(draft.Name(), path)
@@ -105,6 +107,9 @@ func Restore(ctx context.Context, path, backup string) (setAside string, err err
 	if err := stage(backup, staged); err != nil {
 		return "", err
 	}
+	if err := b.checkOwn(ctx, backup, staged); err != nil {
+		return "", err
+	}
 	if _, err := os.Stat(b.files.Board); err == nil {
 		setAside = filepath.Join(b.files.Snapshots, "replaced-"+b.Now().Format(stampLayout)+".bak")
 		for i, to := range FilesOf(setAside).database() {
@@ -138,6 +143,26 @@ func Restore(ctx context.Context, path, backup string) (setAside string, err err
 	})
 }
 
+// checkOwn keeps another project's backup from replacing a board that is whole and in use.
+func (b *Board) checkOwn(ctx context.Context, backup, staged string) error {
+	present, err := Open(ctx, b.files.Board)
+	if err != nil {
+		return nil //nolint:nilerr // a wiped board is what a restore is for
+	}
+	defer present.Close()
+	var tasks int64
+	_ = present.read(ctx, func(t *tx) error { tasks = t.lastTask; return nil }) // likewise
+	if path, _ := filepath.Abs(backup); tasks == 0 || filepath.Dir(path) == b.files.Snapshots {
+		return nil
+	}
+	return withConn(staged, func(t *tx) error {
+		if t.number(`SELECT id = ? FROM board`, present.id) == 0 {
+			return Refuse(CodeInvalid, "%s is a backup of another board, and this one has %s; to replace it all the same, move %s away first", backup, plural(tasks, "task"), b.files.Board)
+		}
+		return nil
+	})
+}
+
 // stage copies a backup that proves to be a whole board.
 func stage(backup, staged string) error {
 	source, err := newBoard(backup, nil)
@@ -156,6 +181,9 @@ func stage(backup, staged string) error {
 			}
 			return t.copyTo(staged)
 		})
+	}
+	if errors.Is(err, errNotABoard) {
+		err = errors.New("it is not a board; name a file made by `ainarres backup`")
 	}
 	if err != nil {
 		return Refuse(CodeInvalid, "%s cannot be restored, so nothing was changed: %v", backup, err)

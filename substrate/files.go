@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"ainarres/substrate/disk"
 )
 
 // Files names a board's file and its companions.
@@ -43,16 +45,7 @@ func place(from, to string) error {
 	if err := os.Rename(from, to); err != nil {
 		return err
 	}
-	return syncPath(filepath.Dir(to))
-}
-
-// syncPath must never see an open database: closing it would drop SQLite's locks.
-func syncPath(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(file.Sync(), file.Close())
+	return disk.Sync(filepath.Dir(to))
 }
 
 func removeAll(paths []string) (err error) {

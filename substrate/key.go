@@ -9,6 +9,8 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+
+	"ainarres/substrate/disk"
 )
 
 // Owner returns the owner, if this process can read the board's key.
@@ -75,7 +77,7 @@ func writeKey(path string) (ed25519.PrivateKey, error) {
 		return nil, err
 	}
 	draft := path + ".new"
-	if err := errors.Join(os.WriteFile(draft, []byte(hex.EncodeToString(key.Seed())+"\n"), 0o600), syncPath(draft)); err != nil {
+	if err := errors.Join(os.WriteFile(draft, []byte(hex.EncodeToString(key.Seed())+"\n"), 0o600), disk.Sync(draft)); err != nil {
 		return nil, err
 	}
 	return key, place(draft, path)

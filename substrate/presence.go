@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"ainarres/substrate/disk"
 )
 
 // SupervisorState is what the supervisor is doing.
@@ -84,9 +86,5 @@ func (s *Supervisor) Announce(p Presence) error {
 	if err != nil {
 		return err
 	}
-	path := s.board.files.presence()
-	if err := os.WriteFile(path+".new", data, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
+	return disk.Replace(s.board.files.presence(), data)
 }

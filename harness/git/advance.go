@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"ainarres/substrate/disk"
 )
 
 // advanceScript moves $ref from $from to $to, and with it the checkouts given as
@@ -153,11 +155,5 @@ func (r *Repo) flushRef(ref string) error {
 	if r.settings["extensions.refstorage"] == "reftable" {
 		folder = filepath.Join(r.CommonDir, "reftable")
 	}
-	dir, err := os.Open(folder)
-	if errors.Is(err, os.ErrNotExist) {
-		return nil // `git pack-refs` has just taken the ref in.
-	} else if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return ignoreMissing(disk.Sync(folder)) // `git pack-refs` may have just taken the ref in.
 }

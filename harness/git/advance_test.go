@@ -45,10 +45,10 @@ func TestAPersonsFilesHoldALandingUntilTheyAreMoved(t *testing.T) {
 			f := newFixture(t, "mkdir d; echo x >d/x")
 			change, commit := f.commitOf(c.worker)
 			f.sh(c.person)
-			from, before := f.tip(), disk(t, f.Top)+f.sh("git ls-files -s")
+			from, before := f.tip(), onDisk(t, f.Top)+f.sh("git ls-files -s")
 			f.is.Equal(as[*ObstructedError](t, f.Obstacles(f.ctx, trunk, change)).Files, []string{c.file})
 			f.is.Equal(as[*ObstructedError](t, f.Advance(f.ctx, trunk, from, commit)).Files, []string{c.file})
-			f.is.Equal(disk(t, f.Top)+f.sh("git ls-files -s"), before)
+			f.is.Equal(onDisk(t, f.Top)+f.sh("git ls-files -s"), before)
 
 			f.sh("git update-index --no-assume-unchanged b; git reset -q --hard; git clean -qfdx")
 			f.is.NoErr(f.Obstacles(f.ctx, trunk, change))
@@ -94,10 +94,10 @@ func TestAFastForwardThatFailsHalfwayIsUndone(t *testing.T) {
 	f := newFixture(t, "")
 	_, commit := f.commitOf("echo new >a; rm b; mkdir d; echo x >d/x; echo z >z")
 	f.sh("echo 'z filter=bad' >.git/info/attributes; git config filter.bad.smudge false; git config filter.bad.clean cat; git config filter.bad.required true")
-	from, before := f.tip(), disk(t, f.Top)
+	from, before := f.tip(), onDisk(t, f.Top)
 	mentions(t, f.Advance(f.ctx, trunk, from, commit), "smudge filter bad failed")
 	f.is.Equal(f.tip(), from)
-	f.is.Equal(disk(t, f.Top), before)
+	f.is.Equal(onDisk(t, f.Top), before)
 	f.is.Equal(f.sh("git status -s; find .git -name '*.lock'"), "")
 }
 
@@ -119,7 +119,7 @@ func TestAKilledLanding(t *testing.T) {
 			// A filter stops the fast-forward at its last file, and names its process group.
 			f.sh(`echo mine >keep; mkfifo .git/reached .git/resume; echo 'z filter=stop' >.git/info/attributes
 				git config filter.stop.smudge 'echo $PPID >.git/reached; read x <.git/resume; cat'`)
-			from, before := f.tip(), disk(t, f.Top)
+			from, before := f.tip(), onDisk(t, f.Top)
 			reached, err := os.OpenFile(filepath.Join(f.CommonDir, "reached"), os.O_RDWR, 0)
 			f.is.NoErr(err)
 			supervisor := exec.CommandContext(f.ctx, os.Args[0])
@@ -142,7 +142,7 @@ func TestAKilledLanding(t *testing.T) {
 				f.is.NoErr(syscall.Kill(-group, syscall.SIGKILL))
 				f.is.NoErr(f.Recover(f.ctx))
 				f.is.Equal(f.tip(), from)
-				f.is.Equal(disk(t, f.Top), before)
+				f.is.Equal(onDisk(t, f.Top), before)
 			} else {
 				f.sh("echo >.git/resume")
 				f.is.NoErr(f.Recover(f.ctx))
@@ -164,14 +164,14 @@ func TestRecoverUndoesALandingKilledAtEachStep(t *testing.T) {
 		t.Run(step, func(t *testing.T) {
 			f := newFixture(t, "")
 			_, commit := f.commitOf("echo new >a; rm b; mkdir d; echo x >d/x")
-			from, before := f.tip(), disk(t, f.Top)
+			from, before := f.tip(), onDisk(t, f.Top)
 			j, err := f.openJournal(f.ctx)
 			f.is.NoErr(err)
 			f.is.NoErr(j.record(intent{trunk, from, commit, []checkoutPaths{{f.Top, f.gitDir}}}))
 			j.close()
 			f.sh("to=" + commit + "; " + script)
 			f.is.NoErr(f.Recover(f.ctx))
-			f.is.Equal(disk(t, f.Top), before)
+			f.is.Equal(onDisk(t, f.Top), before)
 			f.is.Equal(f.sh("git status -s"), "")
 		})
 	}

@@ -147,8 +147,8 @@ func (f *fixture) files(c Change) string {
 	return strings.Join(files, ",")
 }
 
-// disk lists the name and content of everything in dir but .git.
-func disk(t testing.TB, dir string) string {
+// onDisk lists the name and content of everything in dir but .git.
+func onDisk(t testing.TB, dir string) string {
 	var all strings.Builder
 	err := filepath.WalkDir(dir, func(name string, d fs.DirEntry, err error) error {
 		if err != nil {

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"ainarres/substrate/disk"
 )
 
 // stamp identifies one state of a file. No program can set Changed, the
@@ -101,7 +103,7 @@ func (m manifest) sweep(dir string) (manifest, error) {
 	kept := make(manifest, len(m))
 	err := walk(dir, "", func(name string, s stamp) (bool, error) {
 		if m[name] != s {
-			return false, removeAll(filepath.Join(dir, name))
+			return false, disk.RemoveTree(filepath.Join(dir, name))
 		}
 		kept[name] = s
 		return true, nil
@@ -125,19 +127,4 @@ func (m manifest) compare(after manifest) (added []string, altered manifest) {
 		}
 	}
 	return sortedSet(added), altered
-}
-
-// removeAll removes a tree even where its folders are read-only.
-func removeAll(top string) error {
-	if os.RemoveAll(top) == nil {
-		return nil
-	}
-	// What cannot be unlocked shows in the second attempt.
-	_ = filepath.WalkDir(top, func(name string, d fs.DirEntry, err error) error {
-		if err == nil && d.IsDir() {
-			_ = os.Chmod(name, 0o700)
-		}
-		return nil
-	})
-	return os.RemoveAll(top)
 }

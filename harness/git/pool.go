@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"ainarres/substrate"
+	"ainarres/substrate/disk"
 )
 
 // PoolConfig configures a Pool.
@@ -140,7 +141,7 @@ func (p *Pool) discard(dirs ...string) error {
 	errs := []error{p.repo.deleteRefs(context.Background(), p.refs, names...)}
 	for _, dir := range dirs {
 		s := slot{dir: dir}
-		if err := errors.Join(ignoreMissing(os.Remove(s.recordFile())), removeAll(dir)); err != nil {
+		if err := errors.Join(ignoreMissing(os.Remove(s.recordFile())), disk.RemoveTree(dir)); err != nil {
 			errs = append(errs, fmt.Errorf("remove the workspace %s: %w", dir, err))
 		}
 		p.mu.Lock()

@@ -27,7 +27,7 @@ func TestNothingAWorkerLeavesReachesTheNext(t *testing.T) {
 	f := newFixture(t, "mkdir d e; echo x >d/x; echo y >e/y; echo k >keep; echo m >mode")
 	p, outside := f.pool(PoolConfig{}), t.TempDir()
 	ws := f.get(p, Checkout{})
-	clean := disk(t, ws.Dir)
+	clean := onDisk(t, ws.Dir)
 	untouched, err := stampOf(filepath.Join(ws.Dir, "keep"))
 	f.is.NoErr(err)
 	// The first edit keeps the size and the time, and may fall within the checkout's clock tick.
@@ -44,7 +44,7 @@ func TestNothingAWorkerLeavesReachesTheNext(t *testing.T) {
 
 	next := f.get(p, Checkout{})
 	f.is.Equal(next.Dir, ws.Dir)
-	f.is.Equal(disk(t, next.Dir), clean)
+	f.is.Equal(onDisk(t, next.Dir), clean)
 	f.is.Equal(sh(t, next.Dir, "git status -s --ignored; git config filter.x.smudge || ls -A '"+outside+"'"), "")
 	now, err := stampOf(filepath.Join(next.Dir, "keep"))
 	f.is.NoErr(err)
@@ -65,7 +65,7 @@ func TestARecycledFolderFollowsTheBranch(t *testing.T) {
 	for _, step := range []string{":", "rm -r d; echo file >d; rm b", "rm d; mkdir d; ln -s ../a d/l", "echo 'a eol=crlf' >.gitattributes"} {
 		f.sh(step + "; git add -A 2>&1; git commit -q --allow-empty -m step")
 		ws := f.get(p, Checkout{})
-		f.is.Equal(disk(t, ws.Dir), disk(t, f.get(f.pool(PoolConfig{}), Checkout{}).Dir))
+		f.is.Equal(onDisk(t, ws.Dir), onDisk(t, f.get(f.pool(PoolConfig{}), Checkout{}).Dir))
 		f.is.NoErr(p.Put(ws))
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+
+	"ainarres/substrate/disk"
 )
 
 const slotPrefix = "ws-"
@@ -65,7 +67,7 @@ func (s *slot) isMade(name string) bool {
 
 func (s *slot) dropSetup() error {
 	for _, name := range s.made {
-		if err := removeAll(filepath.Join(s.workDir(), name)); err != nil {
+		if err := disk.RemoveTree(filepath.Join(s.workDir(), name)); err != nil {
 			return err
 		}
 	}
@@ -83,7 +85,7 @@ func (s *slot) prepare(ctx context.Context, repo *Repo, start string, inputs []s
 	// New attributes can change the bytes of files that git would not rewrite.
 	if err != nil || slices.ContainsFunc(edits, func(e edit) bool { return path.Base(e.path) == ".gitattributes" }) {
 		s.made, s.ready = nil, false
-		if err := removeAll(s.workDir()); err != nil {
+		if err := disk.RemoveTree(s.workDir()); err != nil {
 			return err
 		}
 		return os.Mkdir(s.workDir(), 0o755)

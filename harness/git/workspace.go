@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+
+	"ainarres/substrate/disk"
 )
 
 // Checkout says what a workspace holds. Set either Commit or Branch.
@@ -64,11 +66,7 @@ func (ws *Workspace) writeRecord() error {
 	if err != nil {
 		return err
 	}
-	file := ws.slot.recordFile()
-	if err := os.WriteFile(file+".new", text, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(file+".new", file)
+	return disk.Replace(ws.slot.recordFile(), text)
 }
 
 // plan works out the commits of a workspace that has no folder yet.

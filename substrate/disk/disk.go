@@ -1,0 +1,43 @@
+// Package disk holds the operations on files that the board and the supervisor
+// both need, and that take more than one call.
+package disk
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// Replace makes data the content of a private file, so that a reader sees the old
+// or the new and never a part. It flushes nothing, and is for one writer at a time.
+func Replace(path string, data []byte) error {
+	if err := os.WriteFile(path+".new", data, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
+}
+
+// Sync flushes a file or a folder. It must never see an open database: closing
+// that would drop SQLite's locks.
+func Sync(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
+}
+
+// RemoveTree also removes what a worker made read-only. It follows no link.
+func RemoveTree(dir string) error {
+	if os.RemoveAll(dir) == nil {
+		return nil
+	}
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700) // a failure shows in the removal
+		}
+		return nil
+	})
+	return os.RemoveAll(dir)
+}
