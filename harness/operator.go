@@ -9,7 +9,6 @@ import (
 	"os/signal"
 	"path/filepath"
 	"slices"
-	"syscall"
 	"time"
 
 	"ainarres/harness/agent"
@@ -59,10 +58,7 @@ func operate(ctx context.Context, c *api.Call, a operatorArgs) (r operatorReply,
 	}
 	// When the terminal closes, the seat is cleared, as it may hold a copy of a login.
 	hangUps := make(chan os.Signal, 1)
-	signal.Notify(hangUps, syscall.SIGTERM)
-	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
-		signal.Notify(hangUps, syscall.SIGHUP)
-	}
+	notifyOfEnd(hangUps)
 	defer signal.Stop(hangUps)
 	y, err := newYard()
 	if err != nil {

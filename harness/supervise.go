@@ -23,10 +23,8 @@ import (
 // and leave nothing behind.
 func supervise(ctx context.Context, call *api.Call, views Views, y yard, p patience, listen listenArgs) (err error) {
 	interrupts := make(chan os.Signal, 4)
-	signal.Notify(interrupts, os.Interrupt, syscall.SIGTERM)
-	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
-		signal.Notify(interrupts, syscall.SIGHUP)
-	}
+	signal.Notify(interrupts, os.Interrupt)
+	notifyOfEnd(interrupts)
 	defer signal.Stop(interrupts)
 	// A reader of our output that goes away must not take the run with it.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
@@ -70,6 +68,14 @@ func supervise(ctx context.Context, call *api.Call, views Views, y yard, p patie
 	notifying.Wait()
 	notifier.finish(ctx, err)
 	return err
+}
+
+// notifyOfEnd relays the signals of a shutdown and of a terminal that closes.
+func notifyOfEnd(signals chan<- os.Signal) {
+	signal.Notify(signals, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
 }
 
 func (s *supervisor) prepare(ctx context.Context, call *api.Call, cfg config.Config) error {
