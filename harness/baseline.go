@@ -67,7 +67,7 @@ func (s *supervisor) runBaseline(ctx context.Context, w *workshop) error {
 		}
 		s.progress.say("Running the check once on %s before anything is launched.", w.Branch)
 	}
-	log, err := newTranscript(filepath.Join(s.files.Logs, "branch.log"))
+	log, err := w.transcript(filepath.Join(s.files.Logs, "branch.log"))
 	if err != nil {
 		return err
 	}

@@ -86,7 +86,7 @@ func (s *supervisor) checkTask(ctx context.Context, w *workshop, lease *substrat
 		}
 		tested.Commit = tested.Base
 	}
-	log, err := newTranscript(transcriptPath(s.files, lease.Claim))
+	log, err := w.transcript(transcriptPath(s.files, lease.Claim))
 	if err != nil {
 		return err
 	}
@@ -118,7 +118,15 @@ const alreadyFailing = "(it fails without this change too) "
 // blameFor finds out whether the project's check failed before the change as well.
 func (s *supervisor) blameFor(ctx context.Context, w *workshop, failed *failedCommand, base string, log *transcript) (substrate.Blame, error) {
 	if !w.isProjects(failed) {
-		return substrate.BlameWork, nil
+		// A task's own check is meant to fail before the work, but not to be mistyped.
+		if !failed.unrunnable {
+			return substrate.BlameWork, nil
+		}
+		before, err := s.prove(ctx, w, base, []string{failed.command}, log)
+		if before != nil && before.unrunnable {
+			return substrate.BlameBranch, err
+		}
+		return substrate.BlameWork, err
 	}
 	if known := s.baseline.Load(); known != nil && known.tip == base && known.failed != nil {
 		return substrate.BlameBranch, nil //nolint:nilerr // the failure is the answer, not a fault

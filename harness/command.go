@@ -110,3 +110,16 @@ func (w *workshop) runChecks(ctx context.Context, commit string, commands []stri
 	}
 	return nil, err
 }
+
+// transcript hides every family's secrets, since a check or another worker may
+// print a file that one of them wrote.
+func (w *workshop) transcript(path string) (*transcript, error) {
+	log, err := newTranscript(path)
+	if err != nil {
+		return nil, err
+	}
+	for _, family := range w.Families {
+		log.hide(secretsIn(w.box.environment("", scratch{}, family.PassEnv, family.Env), family.PassEnv)...)
+	}
+	return log, nil
+}

@@ -33,7 +33,7 @@ func (s *supervisor) runIntegrator(ctx context.Context, w *workshop, leases []*s
 			items, byTask[lease.Task.ID] = append(items, git.Item{Change: change, Message: w.message(lease.Task)}), lease
 		}
 	}
-	log, err := newTranscript(transcriptPath(s.files, leases[0].Claim))
+	log, err := w.transcript(transcriptPath(s.files, leases[0].Claim))
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"os"
 	"slices"
 
 	"ainarres/lanes/importer"
@@ -34,12 +35,15 @@ type importReply struct {
 func Verbs() api.Registry {
 	return api.Registry{api.Define(api.Verb{
 		Name: "import", Group: api.GroupWork, Who: substrate.Planners, Reach: api.Local, Summary: "Add the open work from another tracker's file",
-		Detail:   "It is all or nothing, and importing again adds only what is new.",
-		Examples: []string{"ainarres import .beads/issues.jsonl --dry-run", "gh issue list --json number,title,body,labels,state,url | ainarres import /dev/stdin"},
+		Detail:   "It is all or nothing, and importing again adds only what is new. It needs the board's file, which the operator's seat cannot reach.",
+		Examples: []string{"ainarres import .beads/issues.jsonl --dry-run", "gh issue list --json number,title,body,labels,state,url | ainarres import -"},
 	}, runImport, printImport)}
 }
 
 func runImport(ctx context.Context, c *api.Call, a importArgs) (importReply, error) {
+	if a.Path == "-" {
+		a.Path = os.Stdin.Name()
+	}
 	batch, err := importer.Read(a.Path)
 	if err != nil {
 		return importReply{}, err

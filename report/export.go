@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"ainarres/report/web"
@@ -61,6 +62,12 @@ func reportVerb() *api.Verb {
 		if err := checkCount("limit", int64(given(a.Limit))); err != nil {
 			return substrate.Report{}, err
 		}
+		if out, err := os.Stat(a.Out); err == nil && slices.ContainsFunc(c.Caller.Board().Files().All(), func(path string) bool {
+			file, err := os.Stat(path)
+			return err == nil && os.SameFile(file, out)
+		}) {
+			return substrate.Report{}, substrate.Refuse(substrate.CodeInvalid, "%s is one of the board's own files; name another with --out", a.Out)
+		}
 		return c.Caller.Report(ctx, substrate.ReportQuery{Since: a.Since.Std(), Limit: *cmp.Or(a.Limit, new(substrate.ReportLimit))})
 	}, func(p *api.Printer, a reportArgs, r substrate.Report) {
 		switch {
@@ -77,6 +84,9 @@ func reportVerb() *api.Verb {
 
 // Save renders the whole report before it touches a file.
 func (a *reportArgs) Save(r substrate.Report) (err error) {
+	if a.Out == "-" {
+		a.Out = ""
+	}
 	extension := strings.TrimPrefix(filepath.Ext(a.Out), ".")
 	switch {
 	case a.Out == "" && a.Format != "" && !a.asText:

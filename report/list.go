@@ -21,7 +21,7 @@ type listArgs struct {
 	Lane  string `json:"lane" help:"only this lane" value:"LANE"`
 	Stage string `json:"stage" help:"only this stage" value:"STAGE"`
 	Limit *int   `json:"limit" help:"at most this many: open tasks first, then the latest finished" value:"N"`
-	All   bool   `json:"-" flag:"all" help:"print every task, by number"`
+	All   bool   `json:"all" help:"print every task, by number"`
 	// bounded is true if the limit is ours, and one more than will be shown.
 	bounded bool
 }

@@ -123,6 +123,7 @@ func supervisorState(s substrate.Status) (state, advice cell) {
 		state.style = api.Yellow
 	case p.Running():
 		state.style = api.Green
+	case slices.ContainsFunc(s.Notices, func(n substrate.Notice) bool { return n.Kind == substrate.NoticePaused }):
 	case s.Counts.Ready > 0 && slices.ContainsFunc(s.Families, func(m substrate.Member) bool { return m.Launched }):
 		advice = plain("to work on what is ready: ainarres run")
 	}

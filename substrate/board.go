@@ -143,5 +143,5 @@ func (b *Board) ID() string { return b.id }
 func (b *Board) Now() time.Time { return b.clock().UTC().Truncate(time.Millisecond) }
 
 func (b *Board) wiped(cause string) error {
-	return Refuse(CodeWiped, "the board %s is wiped or damaged: %s. Run `ainarres restore` to go back to its latest snapshot, or delete the file and run `ainarres init` to start again", b.files.Board, cause)
+	return Refuse(CodeWiped, "the board %s is wiped or damaged: %s. Run `ainarres restore` to go back to its latest snapshot, or, with no file in its place, `ainarres init` to start again", b.files.Board, cause)
 }

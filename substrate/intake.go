@@ -37,32 +37,19 @@ func (c *Caller) Request(ctx context.Context, text string) (Task, error) {
 // stage. The title defaults to the request's. It returns the new task.
 func (c *Caller) Brief(ctx context.Context, ref Ref, title, body string) (Task, error) {
 	var work *task
-	_, err := c.steer(ctx, Planners, ref, func(t *tx, request *task) error {
+	_, err := c.steer(ctx, Planners, ref, func(t *tx, request *task) (err error) {
 		if request.Lane != LaneIntake {
 			return Refuse(CodeIllegalTransition, "task %d is not a request; use `ainarres edit %d` to change it", request.Number, request.Number)
 		}
-		draft := Draft{Title: cmp.Or(strings.TrimSpace(title), request.Title), Body: body, Check: request.Check}
-		at, err := t.entry(LaneDev, true)
-		if err = cmp.Or(requireText("body", body), draft.validate(), err); err != nil {
+		if err := requireText("body", body); err != nil {
+			return err
+		}
+		if work, err = t.brief(request, title, body); err != nil {
 			return err
 		}
 		if claim, held := t.openClaim(request); held {
 			t.endClaim(&claim, OutcomeCancelled)
 		}
-		at.Parent, at.Priority = request.Number, request.Priority
-		work = t.newTask(draft, at)
-		// The work takes over the request's place among its prerequisites and dependents.
-		for _, number := range request.After {
-			if after := t.task(number); after.State != StateCancelled {
-				t.link(work, number, after.State)
-			}
-		}
-		t.record(request, Event{Kind: EventBriefed, Note: fmt.Sprintf("as #%d", work.Number)})
-		t.insert(work, "", Event{Kind: EventAdded, Note: fmt.Sprintf("briefed from #%d", request.Number)})
-		t.eachDependent(request, func(next *task) {
-			t.link(next, work.Number, work.State)
-			t.settle(next)
-		})
 		request.Stage = t.laneOf(request).EndStage()
 		t.settle(request)
 		return nil
@@ -71,4 +58,28 @@ func (c *Caller) Brief(ctx context.Context, ref Ref, title, body string) (Task, 
 		return Task{}, err
 	}
 	return work.Task, nil
+}
+
+// brief adds the work for a request that the caller is about to close.
+func (t *tx) brief(request *task, title, body string) (*task, error) {
+	draft := Draft{Title: cmp.Or(strings.TrimSpace(title), request.Title), Body: body, Check: request.Check}
+	at, err := t.entry(LaneDev, true)
+	if err = cmp.Or(draft.validate(), err); err != nil {
+		return nil, err
+	}
+	at.Parent, at.Priority = request.Number, request.Priority
+	work := t.newTask(draft, at)
+	// The work takes over the request's place among its prerequisites and dependents.
+	for _, number := range request.After {
+		if after := t.task(number); after.State != StateCancelled {
+			t.link(work, number, after.State)
+		}
+	}
+	t.record(request, Event{Kind: EventBriefed, Note: fmt.Sprintf("as #%d", work.Number)})
+	t.insert(work, "", Event{Kind: EventAdded, Note: fmt.Sprintf("briefed from #%d", request.Number)})
+	t.eachDependent(request, func(next *task) {
+		t.link(next, work.Number, work.State)
+		t.settle(next)
+	})
+	return work, nil
 }

@@ -54,6 +54,15 @@ func (n Notice) Key() string { return fmt.Sprint(n.Kind, " ", n.Task, " ", n.Fam
 
 const reasonLength = 300
 
+// gist puts a reason on one line. It keeps the end too, where a program names its error.
+func gist(reason string) string {
+	text := []rune(strings.Join(strings.Fields(reason), " "))
+	if len(text) > reasonLength {
+		return string(text[:reasonLength*2/3]) + " … " + string(text[len(text)-reasonLength/3:])
+	}
+	return string(text)
+}
+
 func localTime(at time.Time) string { return at.Local().Format("2006-01-02 15:04:05 MST") }
 
 // word quotes a checked name for a shell, if it needs that.
@@ -66,7 +75,7 @@ func word(name string) string {
 
 func (s standing) notice() *Notice {
 	n := Notice{Family: s.family, Subject: s.of, Fix: fmt.Sprintf("ainarres lift %s %s --reason TEXT", word(s.family), word(s.of))}
-	reason := firstLine(s.reason, reasonLength)
+	reason := gist(s.reason)
 	switch {
 	case s.family == FamilyIntegrator:
 		n.Kind, n.Text = NoticeIntegratorHalted, fmt.Sprintf("NOTHING CAN LAND: the only integrator is banned from %s (%s)", s.of, reason)
@@ -142,7 +151,7 @@ func pausedNotice() Notice {
 // taskNotice says what a task with a Cause needs from a person.
 func taskNotice(k Task) Notice {
 	n := Notice{Kind: NoticeBlocked, Task: k.Number, Subject: string(k.Cause), Fix: fmt.Sprintf("ainarres unblock %d", k.Number)}
-	n.Text = fmt.Sprintf("#%d is blocked: %s", k.Number, firstLine(k.Reason, reasonLength))
+	n.Text = fmt.Sprintf("#%d is blocked: %s", k.Number, gist(k.Reason))
 	switch k.Cause {
 	case CauseQuestion:
 		n.Fix += " --note ANSWER"
@@ -151,7 +160,7 @@ func taskNotice(k Task) Notice {
 	case CauseApproval:
 		n.Kind, n.Fix = NoticeApproval, fmt.Sprintf("ainarres approve %d", k.Number)
 	case CauseCheckout:
-		n.Kind, n.Fix, n.Text = NoticeDirtyCheckout, "git status", fmt.Sprintf("#%d waits to land: %s", k.Number, firstLine(k.Reason, reasonLength))
+		n.Kind, n.Fix, n.Text = NoticeDirtyCheckout, "git status", fmt.Sprintf("#%d waits to land: %s", k.Number, gist(k.Reason))
 	}
 	return n
 }

@@ -206,7 +206,7 @@ func (t *tx) resolve(ref Ref) (*task, error) {
 	if k := t.findTask(`WHERE id = ?`, number); k != nil && (wantID == "" || wantID == k.ID) {
 		return k, nil
 	}
-	return nil, Refuse(CodeNotFound, "there is no task %.60q; `ainarres list` shows the tasks and their numbers", text)
+	return nil, Refuse(CodeNotFound, "there is no task %.60q; `ainarres list` shows the tasks and their numbers, and text with spaces needs quotes", text)
 }
 
 // newID makes a version 8 UUID that is random but for its last five bytes, which

@@ -56,13 +56,20 @@ func (h hold) checkCommit(t *tx, v Verdict) error {
 	return nil
 }
 
-// Advance delivers the task to its next stage.
+// Advance delivers the task to its next stage. Advancing a request out of its lane
+// briefs it, with the note or else its own text.
 func (c *Caller) Advance(ctx context.Context, v Verdict) (Task, error) {
 	return c.working(ctx, v.Task, func(t *tx, h hold) error {
 		if err := cmp.Or(CheckText("note", v.Note), h.checkCommit(t, v)); err != nil {
 			return err
 		}
 		k := h.task
+		// A request that left its lane with no task for it would be lost.
+		if k.Lane == LaneIntake && h.stage.Next == t.laneOf(k).EndStage() {
+			if _, err := t.brief(k, "", cmp.Or(v.Note, k.Body)); err != nil {
+				return err
+			}
+		}
 		if h.stage.Edits {
 			k.Base, k.Commit = "", "" // what this worker delivers is all that goes on
 		}

@@ -99,8 +99,8 @@ func (t *tx) whyReady(k *task, supervisor Presence) Notice {
 		}
 	}
 	switch budget := t.budgetNotice(); {
-	case launched == nil:
-		return Notice{Kind: NoticeQueued, Fix: "ainarres claim", Text: ready + " and waits for a worker of " + strings.Join(pulling, " or ") + " to claim it"}
+	case launched == nil && pulling != nil:
+		return Notice{Kind: NoticeQueued, Fix: "AINARRES_TOKEN=$(ainarres token " + word(pulling[0]) + ") ainarres claim", Text: ready + " and waits for a worker of " + strings.Join(pulling, " or ") + " to claim it"}
 	case t.paused:
 		return but(pausedNotice())
 	case budget != nil && !q.rule.Builtin():

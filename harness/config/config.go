@@ -6,6 +6,9 @@
 package config
 
 import (
+	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -70,6 +73,9 @@ func Default() Config {
 // Load reads the file. If there is none, the error wraps fs.ErrNotExist.
 func Load(path string) (Config, error) {
 	data, err := textfile.Read(path, maxFileSize)
+	if errors.Is(err, fs.ErrNotExist) && filepath.Base(path) == FileName {
+		return Config{}, fmt.Errorf("%w, or have `ainarres init` write one", err)
+	}
 	if err != nil {
 		return Config{}, err
 	}
@@ -91,6 +97,16 @@ func Parse(name string, data []byte) (Config, error) {
 	c.readLimits(file.Table("limits"))
 	c.readBudget(file.Table("budget"))
 	c.Lanes = lanes.Read(file)
+	// People write a role's bare name, and a gate that matched nothing would be no gate.
+	for i, feature := range c.Human {
+		for _, lane := range c.Lanes {
+			for _, stage := range lane.Stages {
+				if strings.EqualFold(feature, stage.Role) || strings.EqualFold(feature, substrate.RoleFeature(stage.Role)) {
+					c.Human[i] = substrate.RoleFeature(stage.Role)
+				}
+			}
+		}
+	}
 	c.readFamilies(file)
 	if err := file.Err(); err != nil {
 		return Config{}, err

@@ -85,8 +85,8 @@ func TestTheShellsSecretsReachNoWorkerCheckTranscriptOrBoard(t *testing.T) {
 	mustSay(t, check, "HOME=")
 	is.True(!strings.Contains(worker+check, "made-up"))
 	is.True(!strings.Contains(check, "lent-value-1"))
-	mustSay(t, lastNote(p, 1, substrate.EventFailed), "[redacted] [redacted]")
-	is.Equal(lastNote(p, 1, substrate.EventProgress), "I use [redacted]")
+	mustSay(t, lastNote(p, substrate.EventFailed), "[redacted] [redacted]")
+	is.Equal(lastNote(p, substrate.EventProgress), "I use [redacted]")
 	is.True(!strings.Contains(run, "lent-value"))
 	is.NoErr(filepath.WalkDir(filepath.Join(p.Dir, ".git/ainarres"), func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() {

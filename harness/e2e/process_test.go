@@ -27,8 +27,9 @@ func pidsIn(t *testing.T, p *rig.Project, sign string) (pids []int) {
 	return pids
 }
 
-func lastNote(p *rig.Project, number int, kind substrate.EventKind) (note string) {
-	for _, e := range p.Show(number).Task.History {
+// lastNote looks at the first task.
+func lastNote(p *rig.Project, kind substrate.EventKind) (note string) {
+	for _, e := range p.Show(1).Task.History {
 		if e.Kind == kind {
 			note = e.Note
 		}
@@ -75,7 +76,7 @@ until test "$(wc -l <"$SHARED/pids")" -eq 2; do sleep 0.05; done 2>/dev/null
 				}
 			}
 			if c.limits != "" {
-				mustSay(t, lastNote(p, 1, substrate.EventFailed), "timed out after 4s")
+				mustSay(t, lastNote(p, substrate.EventFailed), "timed out after 4s")
 			}
 		})
 	}
@@ -175,7 +176,7 @@ func TestABanEndsALaunchWithNoFailure(t *testing.T) {
 		}
 		is.Equal(run.Wait().Status, 3)
 		is.Equal(p.Show(1).Task.Stage, "implementing")
-		mustSay(t, lastNote(p, 1, substrate.EventInterrupted), "lost a feature", "its work is saved")
+		mustSay(t, lastNote(p, substrate.EventInterrupted), "lost a feature", "its work is saved")
 		soleNotice(t, p, substrate.NoticeBanned)
 		nobodyIsBlamed(t, p)
 	}

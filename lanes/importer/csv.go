@@ -131,7 +131,7 @@ func (h header) item(it item, cells []string) (item, error) {
 		return cells[h.at[c][0]]
 	}
 	it.id, it.title, it.skip = cell(columnID), cell(columnTitle), skipClosed(cell(columnStatus))
-	if slices.Contains([]string{"x", "y", "yes", "true", "1", "done", "✓", "✔"}, strings.ToLower(cell(columnDone))) {
+	if saysDone(cell(columnDone)) {
 		it.skip = SkipClosed
 	}
 	for i, text := range cells {
@@ -197,4 +197,16 @@ func splitPrerequisites(items []item) {
 	for i := range items {
 		items[i].after = split(split(items[i].after, list), words)
 	}
+}
+
+// saysDone reads a tick or a date, which has at least four digits in any spelling.
+func saysDone(cell string) bool {
+	digits := len(strings.Map(func(r rune) rune {
+		if r < '0' || r > '9' {
+			return -1
+		}
+		return r
+	}, cell))
+	return digits >= 4 && !strings.Contains(cell, "%") ||
+		slices.Contains([]string{"x", "y", "yes", "true", "1", "100%", "done", "complete", "completed", "✓", "✔"}, strings.ToLower(cell))
 }

@@ -36,7 +36,7 @@ var columnNames = [columnCount][]string{
 	columnDesign:     {"design"},
 	columnPriority:   {"priority", "prio"},
 	columnStatus:     {"status", "state"},
-	columnDone:       {"done"},
+	columnDone:       {"done", "completed", "complete", "finished", "closed", "completedat", "completedon", "completeddate", "datecompleted", "closedat", "resolved"},
 	columnAfter:      {"after", "dependson", "depends", "dependencies", "deps", "blockedby", "prerequisites", "inwardissuelinkblocks"},
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"ainarres/lanes/textfile"
+	"ainarres/substrate/api"
 )
 
 // Table is the top of a file, or one table in it.
@@ -46,6 +47,12 @@ func Parse(name string, data []byte) (*Table, error) {
 		line := 1
 		if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
 			line, _ = syntax.Position()
+		}
+		// Word processors and web pages put these in, and the parser names only their first byte.
+		if lines := strings.Split(text, "\n"); line <= len(lines) {
+			if at := strings.IndexAny(lines[line-1], "“”„‘’\u00a0"); at >= 0 {
+				return nil, textfile.Invalid(name, line, `this is not valid TOML, as it has %#U; use straight quotes and plain spaces`, []rune(lines[line-1][at:])[0])
+			}
 		}
 		return nil, textfile.Invalid(name, line, `this is not valid TOML (%s); write each key once, as key = "text"`, strings.TrimPrefix(err.Error(), "toml: "))
 	}
@@ -174,11 +181,11 @@ func (t *Table) Duration(key string, fallback time.Duration) time.Duration {
 	if !t.Has(key) {
 		return fallback
 	}
-	d, err := time.ParseDuration(text)
-	if err != nil || d <= 0 {
+	var d api.Duration
+	if err := d.UnmarshalText([]byte(text)); err != nil || d <= 0 {
 		t.Fail(key, "%s is %q; write %s, longer than zero", key, text, want)
 	}
-	return d
+	return d.Std()
 }
 
 // Table reads a table. An absent one is empty.

@@ -175,5 +175,5 @@ func readText(path string, stdin io.Reader, what string) (string, error) {
 	}
 	// Nop leaves bytes that are not UTF-8 as they are, to be refused rather than replaced.
 	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	return string(data), err
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), err
 }

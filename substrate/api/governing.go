@@ -1,16 +1,17 @@
 package api
 
 import (
+	"cmp"
 	"context"
 
 	"ainarres/substrate"
 )
 
 type tokenArgs struct {
-	Family  string   `json:"family" arg:"positional" help:"the family that the token works as; human+owner for your own use over HTTP"`
-	Monitor bool     `json:"monitor" help:"a token that reads every view and calls nothing"`
-	Door    bool     `json:"door" help:"a token that files requests and nothing else"`
-	TTL     Duration `json:"ttl" help:"how long it lives; the default is 24h" value:"D"`
+	Family  string    `json:"family" arg:"positional" help:"the family that the token works as; human+owner for your own use over HTTP"`
+	Monitor bool      `json:"monitor" help:"a token that reads every view and calls nothing"`
+	Door    bool      `json:"door" help:"a token that files requests and nothing else"`
+	TTL     *Duration `json:"ttl" help:"how long it lives; the default is 24h" value:"D"`
 }
 
 type revokeArgs struct {
@@ -79,6 +80,8 @@ func governingVerbs() Registry {
 
 func mint(ctx context.Context, c *Call, a tokenArgs) (substrate.Token, error) {
 	switch {
+	case a.TTL != nil && *a.TTL == 0:
+		return substrate.Token{}, substrate.Refuse(substrate.CodeInvalid, "a token cannot live for no time, or for ever; give a --ttl such as 15m or 365d")
 	case a.Door && (a.Family != "" || a.Monitor):
 		return substrate.Token{}, substrate.Refuse(substrate.CodeInvalid, "a door token is always %s and no monitor; use --door alone", substrate.FamilyDoor)
 	case a.Door:
@@ -86,5 +89,5 @@ func mint(ctx context.Context, c *Call, a tokenArgs) (substrate.Token, error) {
 	case a.Family == "" && !a.Monitor:
 		return substrate.Token{}, substrate.Refuse(substrate.CodeInvalid, "token needs a FAMILY from ainarres.toml, or --monitor, or --door")
 	}
-	return c.Caller.Mint(ctx, substrate.TokenRequest{Family: a.Family, Monitor: a.Monitor, TTL: a.TTL.Std()})
+	return c.Caller.Mint(ctx, substrate.TokenRequest{Family: a.Family, Monitor: a.Monitor, TTL: cmp.Or(a.TTL, new(Duration)).Std()})
 }

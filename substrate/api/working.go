@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 
 	"ainarres/substrate"
@@ -55,10 +56,10 @@ type splitReply struct {
 
 type spendArgs struct {
 	HeldArg
-	Input      int64    `json:"input" help:"fresh input tokens, without those of the cache" value:"N"`
-	CacheRead  int64    `json:"cache_read" help:"tokens read from the cache" value:"N"`
-	CacheWrite int64    `json:"cache_write" help:"tokens written to the cache" value:"N"`
-	Output     int64    `json:"output" help:"output tokens" value:"N"`
+	Input      *int64   `json:"input" help:"fresh input tokens, without those of the cache" value:"N"`
+	CacheRead  *int64   `json:"cache_read" help:"tokens read from the cache" value:"N"`
+	CacheWrite *int64   `json:"cache_write" help:"tokens written to the cache" value:"N"`
+	Output     *int64   `json:"output" help:"output tokens" value:"N"`
 	USD        *float64 `json:"usd" help:"the cost in dollars, if known" value:"X"`
 }
 
@@ -132,10 +133,7 @@ func workerVerbs() Registry {
 				}
 			}),
 		Define(worker("spend", "Book token usage on your claim", "ainarres spend --input 1230 --cache-read 6000 --output 114 --usd 0.01"),
-			func(ctx context.Context, c *Call, a spendArgs) (spendReply, error) {
-				task, err := c.Caller.Spend(ctx, a.Task, substrate.Usage{Input: a.Input, CacheRead: a.CacheRead, CacheWrite: a.CacheWrite, Output: a.Output, USD: a.USD})
-				return spendReply{task}, err
-			}, func(p *Printer, _ spendArgs, r spendReply) {
+			spend, func(p *Printer, _ spendArgs, r spendReply) {
 				if r.BookedOn == 0 {
 					p.Line("Kept as an empty sweep: this worker has no claim to book it on.")
 				} else {
@@ -147,6 +145,15 @@ func workerVerbs() Registry {
 				return c.Caller.Refused(ctx, "", a.Program)
 			}),
 	}
+}
+
+func spend(ctx context.Context, c *Call, a spendArgs) (spendReply, error) {
+	if a == (spendArgs{HeldArg: a.HeldArg}) {
+		return spendReply{}, substrate.Refuse(substrate.CodeInvalid, "spend needs a figure, since unknown spend is not 0; give --input, --cache-read, --cache-write, --output or --usd")
+	}
+	count := func(n *int64) int64 { return *cmp.Or(n, new(int64)) }
+	task, err := c.Caller.Spend(ctx, a.Task, substrate.Usage{Input: count(a.Input), CacheRead: count(a.CacheRead), CacheWrite: count(a.CacheWrite), Output: count(a.Output), USD: a.USD})
+	return spendReply{task}, err
 }
 
 func split(ctx context.Context, c *Call, a splitArgs) (splitReply, error) {
