@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -38,6 +39,9 @@ func (s *supervisor) runIntegrator(ctx context.Context, w *workshop, leases []*s
 		return err
 	}
 	defer log.close()
+	for _, lease := range leases[1:] {
+		_ = os.Link(log.file.Name(), transcriptPath(s.files, lease.Claim)) // else only the first task shows it
+	}
 	mending := false
 	err = git.Land(ctx, w.repo, w.Branch, items, func(ctx context.Context, commit string, stack []git.Item) (git.CheckResult, error) {
 		var own []string

@@ -29,7 +29,7 @@ func branchOf(ctx context.Context, repo *git.Repo, cfg config.Config, files subs
 		return cfg.Branch, nil
 	}
 	memo := filepath.Join(files.Run, "branch")
-	if name, err := os.ReadFile(memo); !errors.Is(err, fs.ErrNotExist) {
+	if name, err := os.ReadFile(memo); len(name) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return string(name), err
 	}
 	branch, err := repo.CurrentBranch(ctx)

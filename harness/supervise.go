@@ -58,16 +58,33 @@ func supervise(ctx context.Context, call *api.Call, views Views, y yard, p patie
 	}
 	defer stopListening()
 
-	var notifying sync.WaitGroup
+	var beside sync.WaitGroup
 	notifier := newNotifier(s, call.Site.Root)
 	background, stopBackground := context.WithCancel(ctx)
-	notifying.Go(func() { notifier.follow(background) })
+	beside.Go(func() { notifier.follow(background) })
+	beside.Go(func() { s.keepSnapshots(background, time.Tick(snapshotEvery)) })
 	err = s.loop(ctx, p, interrupts)
 	s.announce()
 	stopBackground()
-	notifying.Wait()
+	beside.Wait()
 	notifier.finish(ctx, err)
 	return err
+}
+
+const snapshotEvery = 15 * time.Minute
+
+// keepSnapshots bounds what a wipe can take from a service that runs for days.
+func (s *supervisor) keepSnapshots(ctx context.Context, due <-chan time.Time) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-due:
+			if err := s.board.Snapshot(context.WithoutCancel(ctx)); err != nil {
+				s.progress.say("No snapshot was taken: %v", err)
+			}
+		}
+	}
 }
 
 // notifyOfEnd relays the signals of a shutdown and of a terminal that closes.

@@ -90,3 +90,12 @@ func TestTimeAsleepIsNotWakingTime(t *testing.T) {
 	clock := &wakingClock{last: time.Now().Add(-8 * time.Hour)}
 	is.New(t).Equal(clock.read(), maxClockGap)
 }
+
+func TestTheServiceKeepsTakingSnapshots(t *testing.T) {
+	s, _ := choresBoard(t)
+	ctx, stop := context.WithCancel(t.Context())
+	due := make(chan time.Time)
+	go func() { due <- time.Now(); stop() }()
+	s.keepSnapshots(ctx, due)
+	is.New(t).Equal(len(s.owner.Board().Files().ListSnapshots()), 1)
+}

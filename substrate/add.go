@@ -145,12 +145,13 @@ func (t *tx) newTask(draft Draft, at Task) *task {
 func (t *tx) insert(k *task, key string, first Event) {
 	k.State = k.trail.state()
 	t.enqueue(k)
-	t.exec(`INSERT INTO tasks (id, uuid, lane, stage, state, priority, queue, holder, base, commit_id, caveat, parent, created_at, updated_at, key, trail, title, reason)
+	t.exec(`INSERT OR FAIL INTO tasks (id, uuid, lane, stage, state, priority, queue, holder, base, commit_id, caveat, parent, created_at, updated_at, key, trail, title, reason)
 		VALUES (?, ?, ?, ?, ?, ?, ?, '', ?, ?, '', ?, ?, ?, ?, ?, ?, ?)`,
 		k.Number, k.ID, k.Lane, k.Stage, string(k.State), k.Priority, k.queue, k.Base, k.Commit, k.Parent, stored(t.now), stored(t.now), orNull(key), encode(&k.trail), k.Title, k.Reason)
 	if k.Body != "" || k.Check != "" {
 		t.saveBody(k)
 	}
+	t.wroteTask(k)
 	t.record(k, first)
 }
 

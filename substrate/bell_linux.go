@@ -23,8 +23,6 @@ const (
 	futexWake = 1
 )
 
-const checksumAt = markLength - 4
-
 func (b *bell) futex(file *os.File, operation int, value uint32, timeout *unix.Timespec) (err error) {
 	if b.page == nil {
 		if b.page, err = unix.Mmap(int(file.Fd()), 0, markLength, unix.PROT_READ, unix.MAP_SHARED); err != nil {

@@ -79,7 +79,7 @@ func Open(ctx context.Context, path string, options ...Option) (*Board, error) {
 
 func (b *Board) open(ctx context.Context) error {
 	var err error
-	_, known := readMarkFile(b.files.Mark)
+	seen, known := readMarkFile(b.files.Mark)
 	b.file, err = os.Stat(b.files.Board)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && known:
@@ -88,6 +88,8 @@ func (b *Board) open(ctx context.Context) error {
 		return Refuse(CodeInvalid, "there is no board at %s; run `ainarres init` to create one", b.files.Board)
 	case err != nil:
 		return err
+	case known && b.swapped(seen):
+		return b.wiped("its file was replaced while it was in use")
 	}
 	format, err := b.connectWriter()
 	if errors.Is(err, errNotABoard) && known {
@@ -108,7 +110,7 @@ func (b *Board) open(ctx context.Context) error {
 		}
 	}
 	return b.explain(b.writer.conn.attempt(func(t *tx) error {
-		if !t.scan([]any{&b.id, (*[]byte)(&b.publicKey), &b.keyHash}, `SELECT id, public_key, key_hash FROM board`) {
+		if !t.scan([]any{&b.id, (*[]byte)(&b.publicKey), &b.keyHash}, `SELECT id, public_key, key_hash FROM board`) || len(b.id) != len(witness{}.Board) {
 			return b.wiped("its rows vanished")
 		}
 		// A backup is not in WAL mode. Two switches at once fail without waiting.

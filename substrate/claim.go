@@ -66,7 +66,10 @@ func (t *tx) findClaim(where string, args ...any) (claim Claim, found bool) {
 
 // latestClaim is the caller's open claim if it has one, as a worker holds one at a time.
 func (t *tx) latestClaim() (Claim, bool) {
-	return t.findClaim(`worker = ? ORDER BY id DESC LIMIT 1`, t.caller.grant.ID)
+	if claim, ok := t.latestClaims[t.caller.grant.ID]; ok {
+		return claim, true
+	}
+	return t.findClaim(`id = (SELECT claim_id FROM workers WHERE worker = ?)`, t.caller.grant.ID)
 }
 
 func (t *tx) openClaim(k *task) (Claim, bool) {
@@ -163,10 +166,13 @@ func (t *tx) take(k *task) Claimed {
 	c, stage := t.caller, t.stageOf(k)
 	claim := Claim{
 		Task: k.Number, Worker: c.grant.ID, Family: c.Family(), Role: stage.Role, Stage: k.Stage, Supervised: c.supervised,
-		StartedAt: t.now, WorkedAt: t.now, LeaseUntil: t.now.Add(t.lease(stage)),
+		StartedAt: t.now, WorkedAt: t.now, LeaseUntil: t.leaseEnd(stage),
 	}
-	claim.ID = t.exec(`INSERT INTO claims (task_id, worker, family, role, stage, supervised, started_at, worked_at, lease_until) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-		claim.Task, claim.Worker, claim.Family, claim.Role, claim.Stage, claim.Supervised, stored(t.now), stored(t.now), stored(claim.LeaseUntil))
+	claim.ID = t.exec(`INSERT OR FAIL INTO claims (task_id, worker, family, role, stage, supervised, started_at, worked_at, lease_until, previous)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?7, ?, (SELECT claim_id FROM workers WHERE worker = ?2))`,
+		claim.Task, claim.Worker, claim.Family, claim.Role, claim.Stage, claim.Supervised, stored(t.now), stored(claim.LeaseUntil))
+	t.exec(`INSERT OR FAIL INTO workers (worker, claim_id) VALUES (?, ?) ON CONFLICT DO UPDATE SET claim_id = excluded.claim_id`, claim.Worker, claim.ID)
+	keep(&t.latestClaims, claim.Worker, claim)
 	t.expectLapse(claim)
 	t.recordOf(claim.Family, claim.Role).countClaim(claim)
 	k.State, k.Holder = StateHeld, claim.Family
@@ -179,6 +185,7 @@ func (t *tx) take(k *task) Claimed {
 func (t *tx) endClaim(claim *Claim, outcome Outcome) {
 	claim.EndedAt, claim.Outcome = t.now, outcome
 	t.exec(`UPDATE claims SET ended_at = ?, outcome = ? WHERE id = ?`, stored(t.now), string(outcome), claim.ID)
+	t.wroteClaim(*claim)
 	t.recordOf(claim.Family, claim.Role).countEnd(*claim)
 }
 

@@ -106,7 +106,7 @@ func (b *Board) commit(batch *[]*request) error {
 			continue
 		}
 		if err == nil && wrote {
-			b.mark.write(witness{board: b.id, tasks: conn.cache.lastTask, events: conn.cache.lastEvent})
+			b.mark.write(witness{Board: [36]byte([]byte(b.id)), Tasks: conn.cache.lastTask, Events: conn.cache.lastEvent, BoardFile: inode(b.file)})
 			b.waker.wake()
 		}
 		return err
@@ -125,9 +125,9 @@ func (b *Board) transact(c *conn, begin string, work func(*tx) error) error {
 		t.now = b.Now()
 		t.refresh()
 		switch {
-		case known && seen.board != b.id:
+		case known && !seen.of(b.id):
 			return b.wiped("its file was replaced by another board")
-		case known && (t.lastTask < seen.tasks || t.lastEvent < seen.events):
+		case known && (t.lastTask < seen.Tasks || t.lastEvent < seen.Events):
 			return b.wiped("tasks or events that it once had are gone")
 		}
 		if err := work(t); err != nil {

@@ -42,7 +42,7 @@ func (b *Board) readSeed() ([]byte, error) {
 	if seed, ok := seedIn(text); ok && bytes.Equal(hashOf(seed), b.keyHash) {
 		return seed, nil
 	}
-	if seen, known := b.mark.read(); known && seen.board != b.id {
+	if seen, known := b.mark.read(); known && !seen.of(b.id) {
 		return nil, b.wiped("its file was replaced by another board")
 	}
 	return nil, Refuse(CodeUnauthorized, "%s is not this board's key; put the right one back, or delete it and run `ainarres init`, which ends all tokens", b.files.Key)

@@ -10,6 +10,10 @@ import (
 
 func (t *tx) lease(stage Stage) time.Duration { return cmp.Or(stage.Lease, t.workflow.Limits.Lease) }
 
+func (t *tx) leaseEnd(stage Stage) time.Time {
+	return t.now.Add(t.lease(stage)).Truncate(time.Millisecond) // as it is stored
+}
+
 func (t *tx) expectLapse(claim Claim) {
 	if t.firstLapse.IsZero() || claim.LeaseUntil.Before(t.firstLapse) {
 		t.firstLapse = claim.LeaseUntil
@@ -140,10 +144,11 @@ func (c *Caller) held(ctx context.Context, ref Ref, verb func(*tx, hold) error) 
 }
 
 func (t *tx) renew(h hold, worked bool) {
-	if h.claim.LeaseUntil = t.now.Add(t.lease(h.stage)); worked {
+	if h.claim.LeaseUntil = t.leaseEnd(h.stage); worked {
 		h.claim.WorkedAt = t.now
 	}
 	t.exec(`UPDATE claims SET lease_until = ?, worked_at = ? WHERE id = ?`, stored(h.claim.LeaseUntil), stored(h.claim.WorkedAt), h.claim.ID)
+	t.wroteClaim(h.claim)
 	t.expectLapse(h.claim)
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io/fs"
 	"os"
 	"syscall"
 	"time"
@@ -15,27 +16,40 @@ import (
 // wakes waiters. The content lets us tell a wiped board from a new one.
 type mark struct {
 	*os.File
-	bell bell
+	inode uint64
+	bell  bell
 }
 
-// witness is how far a board's history is known to have reached.
+// witness is how far a board's history is known to have reached, as the mark stores it.
 type witness struct {
-	board         string
-	tasks, events int64
+	Board         [36]byte
+	Tasks, Events int64
+	// The files that were written, by their inodes.
+	BoardFile, MarkFile uint64
+	// At makes each commit change the checksum.
+	At int64
 }
 
-// A mark holds the board's UUID, two counts, the time of the commit and a checksum.
+// A mark holds a witness and its checksum.
 const (
-	uuidLength = 36
-	markLength = uuidLength + 8 + 8 + 8 + 4
+	checksumAt = 36 + 5*8
+	markLength = checksumAt + 4
 )
+
+func (w witness) of(board string) bool { return string(w.Board[:]) == board }
+
+func inode(file fs.FileInfo) uint64 { return file.Sys().(*syscall.Stat_t).Ino }
 
 func openMark(path string) (*mark, error) {
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, Refuse(CodeFailed, "the board's folder cannot be written (%v); make it writable and try again", err)
 	}
-	return &mark{File: file}, nil
+	info, err := file.Stat()
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return &mark{File: file, inode: inode(info)}, nil
 }
 
 func readMarkFile(path string) (witness, bool) {
@@ -48,25 +62,33 @@ func readMarkFile(path string) (witness, bool) {
 }
 
 // read returns false for a mark that is new, or torn by a crash or a writer.
-func (m *mark) read() (witness, bool) {
+func (m *mark) read() (w witness, ok bool) {
 	var data [markLength]byte
-	n, _ := m.ReadAt(data[:], 0)
-	content, sum := data[:markLength-4], data[markLength-4:]
-	if n < markLength || crc32.ChecksumIEEE(content) != binary.BigEndian.Uint32(sum) {
-		return witness{}, false
+	if n, _ := m.ReadAt(data[:], 0); n < markLength || crc32.ChecksumIEEE(data[:checksumAt]) != binary.BigEndian.Uint32(data[checksumAt:]) {
+		return w, false
 	}
-	counts := content[uuidLength:]
-	return witness{string(content[:uuidLength]), int64(binary.BigEndian.Uint64(counts)), int64(binary.BigEndian.Uint64(counts[8:]))}, true
+	_, err := binary.Decode(data[:], binary.BigEndian, &w)
+	return w, err == nil
 }
 
 // write is best effort: the commit stands without it, and a poll wakes the waiters.
 func (m *mark) write(w witness) {
-	data := append(make([]byte, 0, markLength), w.board...)
-	data = binary.BigEndian.AppendUint64(data, uint64(w.tasks))
-	data = binary.BigEndian.AppendUint64(data, uint64(w.events))
-	data = binary.BigEndian.AppendUint64(data, uint64(time.Now().UnixNano())) // so that each commit changes the checksum
+	w.MarkFile, w.At = m.inode, time.Now().UnixNano()
+	data, _ := binary.Append(make([]byte, 0, markLength), binary.BigEndian, &w) // its size is fixed
 	_, _ = m.WriteAt(binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data)), 0)
 	m.bell.ring(m.File)
+}
+
+// swapped reports whether another file has taken the board's place under a log that
+// is not its own, which SQLite would lay over it. A copy of the whole folder has a
+// new mark too.
+func (b *Board) swapped(seen witness) bool {
+	if seen.BoardFile == inode(b.file) {
+		return false
+	}
+	mark, markErr := os.Stat(b.files.Mark)
+	log, logErr := os.Stat(b.files.Board + "-wal")
+	return markErr == nil && inode(mark) == seen.MarkFile && logErr == nil && log.Size() > 0
 }
 
 func (m *mark) Close() error {

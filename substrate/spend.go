@@ -29,7 +29,9 @@ func (c *Caller) Spend(ctx context.Context, ref Ref, u Usage) (int64, error) {
 				return 0, Refuse(CodeNotEligible, "this worker never claimed task %d, so it cannot book spend on it; leave out the task", k.Number)
 			}
 		} else if found && !claim.Open() && claim.Booked && c.Launch() == 0 {
-			claim, found = t.findClaim(`worker = ? AND NOT booked ORDER BY id DESC LIMIT 1`, c.grant.ID)
+			claim, found = t.findClaim(`id = (
+				WITH RECURSIVE back(n) AS (SELECT ? UNION ALL SELECT previous FROM claims JOIN back ON id = n WHERE booked)
+				SELECT min(n) FROM back) AND NOT booked`, claim.ID)
 		}
 		if found {
 			t.book(claim, u)
@@ -56,6 +58,8 @@ func (t *tx) book(claim Claim, u Usage) {
 		u.values(stored(t.now), claim.Task, claim.ID, claim.Worker, claim.Family, claim.Role)...)
 	t.exec(`UPDATE claims SET booked = 1 WHERE id = ?`, claim.ID)
 	t.recordOf(claim.Family, claim.Role).countSpend(claim, u)
+	claim.Booked = true
+	t.wroteClaim(claim)
 	t.addToHour(claim.Family, u)
 	if k := t.task(claim.Task); !k.State.Finished() {
 		k.trail.Tokens += u.Tokens()

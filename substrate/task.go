@@ -181,9 +181,16 @@ func (t *tx) findTask(rest string, args ...any) (found *task) {
 	return found
 }
 
+func (t *tx) numbered(number int64) *task {
+	if k := t.takeTask(number); k != nil {
+		return k
+	}
+	return t.findTask(`WHERE id = ?`, number)
+}
+
 // task loads a task that another row names.
 func (t *tx) task(number int64) *task {
-	k := t.findTask(`WHERE id = ?`, number)
+	k := t.numbered(number)
 	if k == nil {
 		must(t.board.wiped("task " + string(Number(number)) + " vanished"))
 	}
@@ -203,7 +210,7 @@ func (t *tx) resolve(ref Ref) (*task, error) {
 			number, wantID = numberIn(id), id.String()
 		}
 	}
-	if k := t.findTask(`WHERE id = ?`, number); k != nil && (wantID == "" || wantID == k.ID) {
+	if k := t.numbered(number); k != nil && (wantID == "" || wantID == k.ID) {
 		return k, nil
 	}
 	return nil, Refuse(CodeNotFound, "there is no task %.60q; `ainarres list` shows the tasks and their numbers, and text with spaces needs quotes", text)
@@ -226,6 +233,7 @@ func (t *tx) save(k *task) {
 	t.enqueue(k)
 	t.exec(`UPDATE tasks SET stage = ?, state = ?, priority = ?, queue = ?, holder = ?, base = ?, commit_id = ?, caveat = ?, updated_at = ?, trail = ?, reason = ? WHERE id = ?`,
 		k.Stage, string(k.State), k.Priority, k.queue, k.Holder, k.Base, k.Commit, string(k.Caveat), stored(t.now), encode(&k.trail), k.Reason, k.Number)
+	t.wroteTask(k)
 }
 
 func (t *tx) enqueue(k *task) {

@@ -51,6 +51,7 @@ func TestAWipedBoardIsReportedAsWipedAndCanBeRestored(t *testing.T) {
 		"file emptied": func(r *rig, _ spare) error {
 			return errors.Join(os.Truncate(r.path, 0), removeAll(r.board.files.database()[1:]))
 		},
+		"replaced under its log": func(r *rig, s spare) error { return os.Rename(s.older, r.path) },
 		"replaced by another":    func(r *rig, s spare) error { return replace(r, s.other) },
 		"replaced by older copy": func(r *rig, s spare) error { return replace(r, s.older) },
 	} {

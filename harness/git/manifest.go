@@ -26,9 +26,12 @@ type stamp struct {
 func (s stamp) isDir() bool { return s.Mode&unix.S_IFMT == unix.S_IFDIR }
 
 // stampOf follows no symlink. A folder's stamp does not depend on its entries.
-func stampOf(file string) (stamp, error) {
+func stampOf(file string) (stamp, error) { return stampIn(unix.AT_FDCWD, file) }
+
+// stampIn spares the kernel the walk to an open folder, which is most of the cost.
+func stampIn(folder int, file string) (stamp, error) {
 	var st unix.Stat_t
-	if err := unix.Lstat(file, &st); err != nil {
+	if err := unix.Fstatat(folder, file, &st, unix.AT_SYMLINK_NOFOLLOW); err != nil {
 		return stamp{}, &fs.PathError{Op: "lstat", Path: file, Err: err}
 	}
 	s := stamp{Inode: st.Ino, Mode: uint32(st.Mode)} //nolint:unconvert // Mode has 16 bits on macOS.
@@ -48,17 +51,18 @@ func walk(top, dir string, visit func(name string, s stamp) (enter bool, err err
 		return err
 	}
 	names, err := folder.Readdirnames(0)
+	stamps, open := make([]stamp, len(names)), int(folder.Fd())
+	for i := 0; i < len(names) && err == nil; i++ {
+		stamps[i], err = stampIn(open, names[i])
+	}
 	if err := errors.Join(err, folder.Close()); err != nil {
 		return err
 	}
-	for _, name := range names {
+	for i, name := range names {
 		if dir != "" {
 			name = dir + "/" + name
 		}
-		s, err := stampOf(top + "/" + name)
-		if err != nil {
-			return err
-		}
+		s := stamps[i]
 		enter, err := visit(name, s)
 		if err == nil && enter && s.isDir() {
 			err = walk(top, name, visit)

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -175,7 +176,7 @@ func (p *Pool) Leftovers() ([]*Workspace, error) {
 		s := &slot{dir: dir}
 		var r record
 		text, err := os.ReadFile(s.recordFile())
-		if errors.Is(err, os.ErrNotExist) {
+		if errors.Is(err, os.ErrNotExist) || err == nil && len(bytes.Trim(text, "\x00")) == 0 { // never flushed
 			errs = append(errs, p.discard(dir))
 			continue
 		} else if err == nil {

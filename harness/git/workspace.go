@@ -66,7 +66,10 @@ func (ws *Workspace) writeRecord() error {
 	if err != nil {
 		return err
 	}
-	return disk.Replace(ws.slot.recordFile(), text)
+	if err := disk.Replace(ws.slot.recordFile(), text); err != nil || ws.Label == "" {
+		return err
+	}
+	return disk.Sync(ws.slot.recordFile()) // work that is to be saved needs it after a power loss too
 }
 
 // plan works out the commits of a workspace that has no folder yet.

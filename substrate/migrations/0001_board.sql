@@ -37,13 +37,16 @@ CREATE TABLE queues (
 
 CREATE TABLE claims (
   id INTEGER PRIMARY KEY CHECK (id > 0), task_id INTEGER NOT NULL, worker TEXT NOT NULL,
-  family TEXT, role TEXT, stage TEXT, supervised INTEGER,
+  family TEXT, role TEXT, stage TEXT, supervised INTEGER, previous INTEGER,
   started_at INTEGER, worked_at INTEGER, lease_until INTEGER, ended_at INTEGER,
   outcome TEXT DEFAULT '', rejected INTEGER DEFAULT 0, booked INTEGER DEFAULT 0
 );
-CREATE INDEX claims_worker ON claims (worker);
 CREATE INDEX claims_open ON claims (lease_until) WHERE ended_at IS NULL;
 CREATE INDEX claims_lapsed ON claims (ended_at) WHERE outcome = 'lapsed';
+
+-- A worker's latest claim, from which previous leads to its others. An index on
+-- claims.worker would do, but each worker would then dirty a page of its own.
+CREATE TABLE workers (worker TEXT PRIMARY KEY, claim_id INTEGER) WITHOUT ROWID;
 
 -- Running totals of claims and spend, so that no view has to scan them.
 CREATE TABLE records (
@@ -96,10 +99,13 @@ CREATE TABLE credentials (
   id INTEGER PRIMARY KEY CHECK (id > 0), at INTEGER, token TEXT UNIQUE, family TEXT, role TEXT, features TEXT, expires_at INTEGER
 );
 
+-- The triggers that every verb meets raise FAIL, and its inserts say OR FAIL. That
+-- refuses the row as ABORT does, but needs no copy of each page that it changes.
+
 -- The empty-sweep rule.
 CREATE TRIGGER events_name_a_task BEFORE INSERT ON events
 WHEN NOT EXISTS (SELECT 1 FROM tasks WHERE id = NEW.task_id)
-BEGIN SELECT RAISE(ABORT, 'an event must name a task'); END;
+BEGIN SELECT RAISE(FAIL, 'an event must name a task'); END;
 CREATE TRIGGER spend_needs_a_claim BEFORE INSERT ON spend
 WHEN NOT EXISTS (SELECT 1 FROM claims WHERE id = NEW.claim_id AND task_id = NEW.task_id AND worker = NEW.worker)
 BEGIN SELECT RAISE(ABORT, 'spend on a task needs a claim of that task by that worker'); END;
@@ -109,12 +115,12 @@ BEGIN SELECT RAISE(ABORT, 'spend on a task needs a claim of that task by that wo
 CREATE TRIGGER tasks_no_delete BEFORE DELETE ON tasks BEGIN SELECT RAISE(ABORT, 'tasks are never deleted'); END;
 CREATE TRIGGER tasks_no_replace BEFORE INSERT ON tasks
 WHEN EXISTS (SELECT 1 FROM tasks WHERE id = NEW.id) OR NEW.key IS NOT NULL AND EXISTS (SELECT 1 FROM tasks WHERE key = NEW.key)
-BEGIN SELECT RAISE(ABORT, 'tasks are never replaced'); END;
+BEGIN SELECT RAISE(FAIL, 'tasks are never replaced'); END;
 CREATE TRIGGER tasks_keep_keys BEFORE UPDATE OF id, rowid, oid, _rowid_, uuid, key ON tasks
 BEGIN SELECT RAISE(ABORT, 'the keys of a task never change'); END;
 CREATE TRIGGER claims_no_delete BEFORE DELETE ON claims BEGIN SELECT RAISE(ABORT, 'claims are never deleted'); END;
 CREATE TRIGGER claims_no_replace BEFORE INSERT ON claims WHEN EXISTS (SELECT 1 FROM claims WHERE id = NEW.id)
-BEGIN SELECT RAISE(ABORT, 'claims are never replaced'); END;
+BEGIN SELECT RAISE(FAIL, 'claims are never replaced'); END;
 CREATE TRIGGER claims_keep_keys BEFORE UPDATE OF id, rowid, oid, _rowid_, task_id, worker, family, role ON claims
 BEGIN SELECT RAISE(ABORT, 'the owner of a claim never changes'); END;
 
@@ -122,7 +128,7 @@ BEGIN SELECT RAISE(ABORT, 'the owner of a claim never changes'); END;
 CREATE TRIGGER events_no_update BEFORE UPDATE ON events BEGIN SELECT RAISE(ABORT, 'events is append-only'); END;
 CREATE TRIGGER events_no_delete BEFORE DELETE ON events BEGIN SELECT RAISE(ABORT, 'events is append-only'); END;
 CREATE TRIGGER events_no_replace BEFORE INSERT ON events WHEN EXISTS (SELECT 1 FROM events WHERE seq = NEW.seq)
-BEGIN SELECT RAISE(ABORT, 'events is append-only'); END;
+BEGIN SELECT RAISE(FAIL, 'events is append-only'); END;
 CREATE TRIGGER spend_no_update BEFORE UPDATE ON spend BEGIN SELECT RAISE(ABORT, 'spend is append-only'); END;
 CREATE TRIGGER spend_no_delete BEFORE DELETE ON spend BEGIN SELECT RAISE(ABORT, 'spend is append-only'); END;
 CREATE TRIGGER spend_no_replace BEFORE INSERT ON spend WHEN EXISTS (SELECT 1 FROM spend WHERE id = NEW.id)
