@@ -16,7 +16,7 @@ import (
 )
 
 // pragmas are set on every connection. macOS flushes the drive only with fullfsync.
-var pragmas = []string{"busy_timeout(30000)", "synchronous(FULL)", "fullfsync(1)", "recursive_triggers(1)", "temp_store(MEMORY)", "journal_size_limit(16777216)"}
+var pragmas = []string{"busy_timeout(30000)", "synchronous(FULL)", "fullfsync(1)", "recursive_triggers(1)", "temp_store(MEMORY)", "wal_autocheckpoint(2000)", "journal_size_limit(16777216)"}
 
 // conn is one SQLite connection, with its prepared statements and its copy of
 // the board's small tables. No caller's context ever reaches it: an interrupted

@@ -74,6 +74,8 @@ func (b *Board) build(path string) error {
 	return withConn(path, func(t *tx) error {
 		workflow, err := json.Marshal(Workflow{Limits: DefaultLimits(), Budget: DefaultBudget()})
 		must(err)
+		// A verb changes a short row on each of several pages, and each is flushed whole.
+		t.exec("PRAGMA page_size = 1024")
 		t.exec("BEGIN")
 		t.exec(fmt.Sprintf("PRAGMA application_id = %d", applicationID))
 		t.upgrade(b.steps, 0)
