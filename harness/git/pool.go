@@ -27,7 +27,7 @@ type PoolConfig struct {
 	// SetupInputs are the git pathspecs on which Setup depends; none means the
 	// whole tree. While they are unchanged, what Setup made is used again.
 	SetupInputs []string
-	// Max is how many idle folders are kept for reuse. Get never waits for one.
+	// Max is how many idle folders are kept for reuse.
 	Max int
 }
 
@@ -40,6 +40,7 @@ type Pool struct {
 
 	mu    sync.Mutex
 	idle  []*slot
+	spare *spare          // nil unless one is being made
 	known map[string]bool // the slots that this process has, idle or not
 }
 
@@ -71,14 +72,16 @@ func (p *Pool) Get(ctx context.Context, c Checkout) (*Workspace, error) {
 	if err != nil {
 		return nil, err
 	}
+	p.awaitSpare(ctx)
 	s, err := p.take(ws.start)
 	if err != nil {
 		return nil, err
 	}
-	err = ws.fill(ctx, s, p)
+	err = ws.fill(ctx, s, p, p.config.Setup)
 	if _, setupOnly := errors.AsType[*SetupError](err); err != nil && !setupOnly {
 		return nil, errors.Join(err, p.discard(s.dir))
 	}
+	p.makeSpare(ws)
 	return ws, err
 }
 
@@ -95,6 +98,11 @@ func (p *Pool) take(start string) (*slot, error) {
 		p.idle = slices.Delete(p.idle, i, i+1)
 		return s, nil
 	}
+	return p.newSlot()
+}
+
+// newSlot needs the pool locked.
+func (p *Pool) newSlot() (*slot, error) {
 	dir, err := os.MkdirTemp(p.config.Root, slotPrefix)
 	if err != nil {
 		return nil, err
@@ -130,6 +138,7 @@ func (p *Pool) keep(s *slot) bool {
 		return false
 	}
 	p.idle = append(p.idle, s)
+	p.spare.free()
 	return true
 }
 
@@ -193,6 +202,7 @@ func (p *Pool) Leftovers() ([]*Workspace, error) {
 
 // Close removes every workspace under Root, leftovers and those in use too.
 func (p *Pool) Close() error {
+	p.dropSpare()
 	p.mu.Lock()
 	p.idle = nil
 	p.mu.Unlock()

@@ -3,6 +3,7 @@ package git
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -198,4 +199,18 @@ func TestSubmodulesComeFromTheUsersCopies(t *testing.T) {
 	_, commit := f.commitOf("git -C 'the lib' checkout -q " + newer)
 	f.is.NoErr(f.Advance(f.ctx, trunk, f.tip(), commit))
 	f.is.Equal(sh(t, f.get(p, Checkout{}).Dir, "cat 'the lib/b'"), "n")
+}
+
+func TestALargeProjectGetsASpareFolderThatIsStillSetUp(t *testing.T) {
+	f := newFixture(t, fmt.Sprintf("mkdir many; cd many; seq %d | xargs touch", manyFiles))
+	p := f.pool(PoolConfig{Max: 2, Setup: func(_ context.Context, ws *Workspace) error {
+		return os.WriteFile(filepath.Join(ws.Dir, "made"), nil, 0o600)
+	}})
+	first := f.get(p, Checkout{})
+	before, err := p.slotDirs()
+	f.is.NoErr(err)
+	second := f.get(p, Checkout{})
+	f.is.Equal(before, sortedSet([]string{filepath.Dir(first.Dir), filepath.Dir(second.Dir)}))
+	f.is.Equal(onDisk(t, second.Dir), onDisk(t, first.Dir))
+	f.is.True(exists(filepath.Join(second.Dir, "made")))
 }

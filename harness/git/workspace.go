@@ -93,11 +93,10 @@ func (r *Repo) plan(ctx context.Context, c Checkout) (*Workspace, error) {
 	return ws, err
 }
 
-// fill checks the workspace out in s and sets it up.
-func (ws *Workspace) fill(ctx context.Context, s *slot, p *Pool) error {
-	config := p.config
+// fill checks the workspace out in s and, unless setup is nil, sets it up.
+func (ws *Workspace) fill(ctx context.Context, s *slot, p *Pool, setup func(context.Context, *Workspace) error) error {
 	ws.slot, ws.Dir = s, s.workDir()
-	if err := s.prepare(ctx, ws.repo, ws.start, config.SetupInputs); err != nil {
+	if err := s.prepare(ctx, ws.repo, ws.start, p.config.SetupInputs); err != nil {
 		return err
 	}
 	if s.start != ws.start {
@@ -119,8 +118,8 @@ func (ws *Workspace) fill(ctx context.Context, s *slot, p *Pool) error {
 		return err
 	}
 	var failed error
-	if config.Setup != nil && !s.ready {
-		failed = config.Setup(ctx, ws)
+	if setup != nil && !s.ready {
+		failed = setup(ctx, ws)
 		if ws.altered, err = s.noteSetup(ctx, failed == nil); err != nil {
 			return err
 		}

@@ -71,11 +71,11 @@ func (p *Printer) Line(format string, args ...any) {
 
 // Block writes text of any number of lines, each after indent.
 func (p *Printer) Block(indent, text string) {
-	var block []byte
+	block := make([]byte, 0, len(text)+len(text)/8)
 	for line := range strings.Lines(strings.TrimRight(Clean(text), "\n")) {
 		block = append(append(block, indent...), line...)
 	}
-	if block != nil {
+	if len(block) > 0 {
 		p.Raw(append(block, '\n'))
 	}
 }
@@ -108,7 +108,11 @@ func Unsafe(r rune) bool {
 
 // Clean replaces each Unsafe character with U+FFFD, and each line end with a newline.
 func Clean(text string) string {
-	return strings.Map(func(r rune) rune {
+	plain := 0
+	for plain < len(text) && (text[plain] >= ' ' && text[plain] <= '~' || text[plain] == '\n') {
+		plain++ // most text is all of this kind, and need not be decoded
+	}
+	return text[:plain] + strings.Map(func(r rune) rune {
 		switch {
 		case r == '\r':
 			return '\n'
@@ -116,7 +120,7 @@ func Clean(text string) string {
 			return unicode.ReplacementChar
 		}
 		return r
-	}, strings.ReplaceAll(text, "\r\n", "\n"))
+	}, strings.ReplaceAll(text[plain:], "\r\n", "\n"))
 }
 
 // OneLine is Clean with line ends and tabs as spaces.
