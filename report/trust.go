@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 
 	"ainarres/report/words"
@@ -82,7 +83,7 @@ func weights(w substrate.Watch) string {
 func findingTable(findings []substrate.Finding) *table {
 	t := newTable(column{"Label", label}, column{"Kind", label}, column{"Family", label}, column{"What", prose})
 	for _, f := range findings {
-		what := "as " + f.Role
+		what := "as " + cmp.Or(f.Role, "an idle worker")
 		if f.Task != 0 {
 			what += " on " + number(f.Task)
 		}

@@ -197,3 +197,12 @@ func TestStatusShowsABanThatStrandsNothing(t *testing.T) {
 	r.Equal(got(r.owner.Status(r.ctx)).Notices[0].Kind, NoticeBanned)
 	r.Equal(len(got(r.owner.Inbox(r.ctx)).Items), 0)
 }
+
+func TestAFamilyThatOnlySweepsIsOnTheWatchUntilItDelivers(t *testing.T) {
+	r := newRig(t)
+	got(r.worker(hand).Spend(r.ctx, "", Usage{Input: 70}))
+	finding := got(r.owner.Watch(r.ctx)).Findings[0]
+	r.Equal([]any{finding.Family, finding.Kind, finding.Spend.Input}, []any{hand, WatchNoDelivery, int64(70)})
+	r.advance(hand, r.job())
+	r.Equal(got(r.owner.Watch(r.ctx)).Findings, []Finding{})
+}

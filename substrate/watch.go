@@ -71,11 +71,11 @@ func (t *tx) watch() Watch {
 			findings = append(findings, t.watchRecord(r, records)...)
 		}
 	}
-	findings = append(findings, t.watchClaims()...)
+	findings = slices.Concat(findings, t.watchSweeps(), t.watchClaims())
 	for i := range findings {
 		findings[i].Label = labelFor(string(findings[i].Kind))
 	}
-	return Watch{findings, t.flags(), CacheReadWeight}
+	return Watch{append([]Finding{}, findings...), t.flags(), CacheReadWeight}
 }
 
 func (t *tx) watchRecord(r Record, records []Record) (findings []Finding) {
@@ -100,6 +100,18 @@ func (t *tx) watchRecord(r Record, records []Record) (findings []Finding) {
 			AND outcome IN ('blocked', 'released', 'lapsed', 'failed') ORDER BY id LIMIT ?)`, r.barrenSince, r.Family, r.Role, r.barren)
 		note(WatchSpinning, spend, "%d claims in a row ended with no delivery", r.barren)
 	}
+	return findings
+}
+
+// watchSweeps finds the families that have spent on finding nothing and never delivered.
+func (t *tx) watchSweeps() (findings []Finding) {
+	var family string
+	var row usageRow
+	t.each(row.columns(&family), func() {
+		if spend := row.usage(); !BuiltinFamily(family) && (spend.Tokens() > 0 || spend.Dollars() > 0) {
+			findings = append(findings, Finding{Family: family, Kind: WatchNoDelivery, Spend: spend, Text: plural(spend.Tokens(), "token") + " spent on empty sweeps and nothing delivered"})
+		}
+	}, `SELECT family, `+usageSums+` FROM empty_sweeps WHERE family NOT IN (SELECT family FROM records WHERE delivered > 0) GROUP BY family`)
 	return findings
 }
 

@@ -40,7 +40,7 @@ var build = sync.OnceValues(func() (path string, err error) {
 		return "", err
 	}
 	path = filepath.Join(buildDir, "ainarres")
-	command := exec.Command("go", "build", "-o", path, "ainarres")
+	command := exec.Command("go", "build", "-race=false", "-o", path, "ainarres")
 	if command.Env = append(os.Environ(), "CGO_ENABLED=0"); os.Getenv("AINARRES_TEST_RACE") == "1" {
 		command = exec.Command("go", "build", "-race", "-o", path, "ainarres")
 	}
