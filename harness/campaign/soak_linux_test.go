@@ -54,8 +54,8 @@ type gauge struct {
 
 func (s *site) gauges(pid int) []*gauge {
 	files := s.files()
-	// History, commits and transcripts must grow; the others have gauges of their own.
-	apart := []string{files.Board, files.Board + "-wal", files.Logs, s.Shared, filepath.Join(s.gitDir(), "objects"),
+	// History, its snapshots, commits and transcripts must grow; the others have gauges of their own.
+	apart := []string{files.Board, files.Board + "-wal", files.Snapshots, files.Logs, s.Shared, filepath.Join(s.gitDir(), "objects"),
 		filepath.Join(s.gitDir(), "logs"), filepath.Join(s.gitDir(), "refs", "ainarres")}
 	return []*gauge{
 		// SQLite's page caches fill with the history, to 2 MB each.
@@ -67,7 +67,7 @@ func (s *site) gauges(pid int) []*gauge {
 		}},
 		{name: "threads", slack: 8, read: func() int64 { return statusOf(pid, "Threads") }},
 		{name: "processes", read: func() int64 { return int64(len(s.processes())) }},
-		// SQLite starts its log again at 1,000 pages.
+		// SQLite starts its log again at 2,000 pages.
 		{name: "WAL, KiB", slack: 5 << 10, read: func() int64 { return total(filesIn(files.Board+"-wal")) >> 10 }},
 		// The refs of landed work go every 100 jobs.
 		{name: "refs", slack: 50, read: func() int64 { return int64(len(splitLines(s.Git("for-each-ref")))) }},
@@ -150,6 +150,7 @@ func TestTheServiceStaysFlatUnderFlakyWorkers(t *testing.T) {
 	t.Logf("%s; goroutines %d after one task and %d at the end; transcripts %d MiB; %d launches; events %v",
 		time.Since(began).Round(time.Second), young, old, transcripts>>20, s.Report().Launches, kinds)
 	is.True(young > 0 && old <= young+4)                                            // each of four readers brings a goroutine
+	is.True(len(filesIn(s.files().Snapshots)) <= 5+1)                               // and one that was being made
 	is.True(transcripts < 600<<20)                                                  // 512 MiB, and what came since the last pruning
 	is.True(kinds[substrate.EventFailed] > 0 && kinds[substrate.EventRejected] > 0) // the workers were flaky
 	is.Equal(s.Status().Counts.Done, int64(kinds[substrate.EventAdded]))
