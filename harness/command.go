@@ -118,8 +118,6 @@ func (w *workshop) transcript(path string) (*transcript, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, family := range w.Families {
-		log.hide(secretsIn(w.box.environment("", scratch{}, family.PassEnv, family.Env), family.PassEnv)...)
-	}
+	log.hide(w.box.secrets...)
 	return log, nil
 }

@@ -25,6 +25,8 @@ type sandbox struct {
 	// policy is what every such program gets; it is nil with the sandbox off.
 	policy  *confine.Policy
 	records string
+	// secrets are the values, lent to any family, that no transcript may hold.
+	secrets []string
 }
 
 func processRecords(files substrate.Files) string { return filepath.Join(files.Run, "processes") }
@@ -35,6 +37,9 @@ func newSandbox(y yard, cfg config.Config, repo *git.Repo, files substrate.Files
 		return nil, substrate.Refuse(substrate.CodeInvalid, "workers need a home folder (%v); set HOME", err)
 	}
 	box := &sandbox{yard: y, home: home, records: processRecords(files)}
+	for _, family := range cfg.Families {
+		box.secrets = append(box.secrets, secretsIn(box.environment("", scratch{}, family.PassEnv, family.Env), family.PassEnv)...)
+	}
 	if err := errors.Join(os.MkdirAll(y.scratch(), 0o700), os.MkdirAll(box.records, 0o700)); err != nil {
 		return nil, err
 	}

@@ -97,15 +97,8 @@ func Parse(name string, data []byte) (Config, error) {
 	c.readLimits(file.Table("limits"))
 	c.readBudget(file.Table("budget"))
 	c.Lanes = lanes.Read(file)
-	// People write a role's bare name, and a gate that matched nothing would be no gate.
-	for i, feature := range c.Human {
-		for _, lane := range c.Lanes {
-			for _, stage := range lane.Stages {
-				if strings.EqualFold(feature, stage.Role) || strings.EqualFold(feature, substrate.RoleFeature(stage.Role)) {
-					c.Human[i] = substrate.RoleFeature(stage.Role)
-				}
-			}
-		}
+	for i, name := range c.Human {
+		c.Human[i] = c.featureNamed(name)
 	}
 	c.readFamilies(file)
 	if err := file.Err(); err != nil {
@@ -155,6 +148,20 @@ func (c *Config) readAccess(file *tomlfile.Table) {
 		}
 	}
 	c.Human = names(file, "human", "feature")
+}
+
+// featureNamed reads a role's bare name as its feature, since people write it so
+// and a gate that matched nothing would be no gate.
+func (c *Config) featureNamed(name string) string {
+	feature := name
+	for _, lane := range c.Lanes {
+		for _, stage := range lane.Stages {
+			if role := substrate.RoleFeature(stage.Role); strings.EqualFold(name, stage.Role) || strings.EqualFold(name, role) {
+				feature = role
+			}
+		}
+	}
+	return feature
 }
 
 func (c *Config) readLimits(table *tomlfile.Table) {
