@@ -3,7 +3,6 @@ package harness
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"ainarres/substrate"
 )
@@ -137,24 +136,4 @@ func (s *supervisor) blameFor(ctx context.Context, w *workshop, failed *failedCo
 	}
 	s.baseline.Store(nil) // have the branch looked at again
 	return substrate.BlameBranch, nil
-}
-
-// checkWhole runs the own check of a task that was split, which never comes before the
-// checker, on what its children landed. While that fails, its judge cannot advance it.
-func (l *launch) checkWhole(ctx context.Context) error {
-	k, w := l.lease.Task, l.shop
-	lane, _ := w.Workflow().Lane(k.Lane)
-	if k.Check == "" || w.repo == nil || !slices.ContainsFunc(lane.Stages, func(s substrate.Stage) bool { return s.Split == k.Stage }) {
-		return nil
-	}
-	tip, err := w.repo.Tip(ctx, w.Branch)
-	if err != nil {
-		return err
-	}
-	failed, err := l.check(ctx, w, tip, []string{k.Check}, l.log)
-	if err == nil && failed != nil {
-		l.facts = append(l.facts, "A check FAILS here, so you cannot advance. Reject or block, and say what is missing:\n"+quoted(failed.Error()))
-		l.veto = substrate.Refuse(substrate.CodeIllegalTransition, "task %d cannot be done while a check fails on %s, so reject or block it: %v", k.Number, w.Branch, failed)
-	}
-	return err
 }

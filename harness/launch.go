@@ -28,8 +28,6 @@ type launch struct {
 	cli    agent.CLI
 	// facts tell the worker about its workspace.
 	facts []string
-	// veto is the answer to an advance, if there must be none.
-	veto error
 	// probe is true until this launch shows that a backend which was not live works.
 	probe bool
 	// faulted is true if the launch ended through its backend's fault.
@@ -68,9 +66,6 @@ func (l *launch) run(ctx context.Context) (err error) {
 			err = errors.Join(err, l.shop.pool.Put(l.ws))
 		}
 	}()
-	if err := l.checkWhole(ctx); err != nil {
-		return l.unlessHalted(ctx, err, l.lease)
-	}
 	if err := l.checkOut(ctx); errors.Is(err, errCommitGone) && l.lease.Stage.Reject != "" {
 		return l.lease.Reject(ctx, substrate.Verdict{Note: err.Error()}, substrate.BlameConflict)
 	} else if err != nil {

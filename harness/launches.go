@@ -68,9 +68,6 @@ func (ls *launches) Verdict(ctx context.Context, claim int64, final bool, record
 	if _, err := l.lease.Check(ctx); l.decided.Load() || substrate.CodeOf(err) == substrate.CodeLeaseLost {
 		return record(nil)
 	}
-	if final && l.veto != nil {
-		return l.veto
-	}
 	// A worker that hangs up must not cut a git step short.
 	change, err := l.handOff(context.WithoutCancel(ctx), final)
 	if err != nil {

@@ -40,7 +40,7 @@ func (c *Caller) Add(ctx context.Context, n NewTask) (Task, error) {
 			return Task{}, err
 		}
 		after, err := t.prerequisites(n.After)
-		if err != nil {
+		if err = cmp.Or(err, t.checkWillRun(at, n.Check)); err != nil {
 			return Task{}, err
 		}
 		at.Needs = sortedSet(slices.Clone(n.Needs))
@@ -63,7 +63,7 @@ type Imported struct {
 func (c *Caller) Import(ctx context.Context, lane string, drafts []Draft, dryRun bool) (Imported, error) {
 	return writing(ctx, c, Planners, func(t *tx) (Imported, error) {
 		at, err := t.entry(lane, false)
-		if err = cmp.Or(err, checkDrafts(drafts)); err != nil {
+		if err = cmp.Or(err, checkDrafts(drafts), t.checksWillRun(at, drafts)); err != nil {
 			return Imported{}, err
 		}
 		tasks := make([]*task, len(drafts))

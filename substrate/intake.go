@@ -64,7 +64,7 @@ func (c *Caller) Brief(ctx context.Context, ref Ref, title, body string) (Task, 
 func (t *tx) brief(request *task, title, body string) (*task, error) {
 	draft := Draft{Title: cmp.Or(strings.TrimSpace(title), request.Title), Body: body, Check: request.Check}
 	at, err := t.entry(LaneDev, true)
-	if err = cmp.Or(draft.validate(), err); err != nil {
+	if err = cmp.Or(draft.validate(), err, t.checkWillRun(at, draft.Check)); err != nil {
 		return nil, err
 	}
 	at.Parent, at.Priority = request.Number, request.Priority

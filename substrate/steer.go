@@ -47,6 +47,9 @@ func (c *Caller) Edit(ctx context.Context, ref Ref, e Edit) (Task, error) {
 		if err := cmp.Or(Draft{Title: k.Title, Body: k.Body, Check: k.Check, Priority: k.Priority}.validate(), checkNeeds(e.Needs)); err != nil {
 			return err
 		}
+		if err := t.checkWillRun(k.Task, k.Check); err != nil && e.Check != nil {
+			return err
+		}
 		k.Title = strings.TrimSpace(k.Title)
 		if e.Needs != nil {
 			was = append(was, fmt.Sprintf("needs were: %v", k.Needs))

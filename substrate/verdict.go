@@ -64,26 +64,29 @@ func (c *Caller) Advance(ctx context.Context, v Verdict) (Task, error) {
 			return err
 		}
 		k := h.task
-		// A request that left its lane with no task for it would be lost.
-		if k.Lane == LaneIntake && h.stage.Next == t.laneOf(k).EndStage() {
-			if _, err := t.brief(k, "", cmp.Or(v.Note, k.Body)); err != nil {
-				return err
-			}
-		}
 		if h.stage.Edits {
 			k.Base, k.Commit = "", "" // what this worker delivers is all that goes on
 		}
 		commit := h.keep(v)
-		if h.stage.Role == RoleIntegrator {
-			k.trail.Caveat = caveatOf(k, v.Handoff)
+		next := t.nextStage(h)
+		// A request that left its lane with no task for it would be lost.
+		if k.Lane == LaneIntake && next == t.laneOf(k).EndStage() {
+			if _, err := t.brief(k, "", cmp.Or(v.Note, k.Body)); err != nil {
+				return err
+			}
 		}
-		t.deliver(h, Event{Kind: EventAdvanced, Note: v.Note, Commit: commit}, h.stage.Next)
+		if h.stage.Role == RoleIntegrator {
+			k.trail.Caveat = t.caveatOf(k, v.Handoff)
+		}
+		t.deliver(h, Event{Kind: EventAdvanced, Note: v.Note, Commit: commit}, next)
 		return nil
 	})
 }
 
-func caveatOf(landed *task, handoff *Handoff) Caveat {
+func (t *tx) caveatOf(landed *task, handoff *Handoff) Caveat {
 	switch {
+	case landed.Commit == "" && t.number(`SELECT 1 FROM tasks WHERE parent > 0 AND parent = ?`, landed.Number) == 1:
+		return "" // its children made the change
 	case landed.Commit == "":
 		return CaveatUnchanged
 	case handoff != nil && handoff.Unchecked:
@@ -201,11 +204,12 @@ func (c *Caller) Split(ctx context.Context, ref Ref, drafts []Draft) (parent Tas
 		for i, d := range drafts {
 			own[i] = Draft{Title: d.Title, Body: d.Body, Check: d.Check, After: d.After}
 		}
-		if err := checkDrafts(own); err != nil {
+		k, tasks := h.task, make([]*task, len(own))
+		at := Task{Lane: k.Lane, Stage: h.stage.Next, Parent: k.Number, Priority: k.Priority, Needs: k.Needs}
+		if err := cmp.Or(checkDrafts(own), t.checksWillRun(at, own)); err != nil {
 			return err
 		}
-		k, tasks := h.task, make([]*task, len(own))
-		t.addBatch(own, tasks, Task{Lane: k.Lane, Stage: h.stage.Next, Parent: k.Number, Priority: k.Priority, Needs: k.Needs}, fmt.Sprintf("split from #%d", k.Number))
+		t.addBatch(own, tasks, at, fmt.Sprintf("split from #%d", k.Number))
 		children = nil
 		for _, child := range tasks {
 			t.link(k, child.Number, child.State)
