@@ -3,8 +3,6 @@ package harness
 import (
 	"context"
 	"errors"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"time"
 )
@@ -42,10 +40,6 @@ func (s *supervisor) currentBaseline(ctx context.Context) *baseline {
 	return b
 }
 
-// doubtFile exists while the branch failed when it was last examined. An earlier pass
-// on its tree is then not believed, in this run or the next.
-func (s *supervisor) doubtFile() string { return filepath.Join(s.files.Run, "doubt") }
-
 // runBaseline is the job that learns the baseline.
 func (s *supervisor) runBaseline(ctx context.Context, w *workshop) error {
 	if w.repo == nil || w.Check == "" && w.Setup == "" {
@@ -61,7 +55,7 @@ func (s *supervisor) runBaseline(ctx context.Context, w *workshop) error {
 		if err != nil {
 			return err
 		}
-		if _, err := os.Stat(s.doubtFile()); left == nil && errors.Is(err, fs.ErrNotExist) {
+		if left == nil {
 			s.baseline.Store(&baseline{shop: w, tip: tip})
 			return nil
 		}
@@ -84,27 +78,24 @@ func (s *supervisor) examine(ctx context.Context, w *workshop, tip string, log *
 		return nil, err
 	}
 	b := &baseline{shop: w, tip: tip, at: time.Now(), failed: failed}
-	if s.baseline.Store(b); failed == nil {
-		return b, os.RemoveAll(s.doubtFile())
-	}
-	if !failed.unrunnable {
+	if s.baseline.Store(b); failed != nil && !failed.unrunnable {
 		s.progress.say("The check already fails on %s, so one task is worked at a time.", w.Branch)
 	}
-	return b, os.WriteFile(s.doubtFile(), nil, 0o600)
+	return b, nil
 }
 
 var errUnrunnable = errors.New("the check cannot run on the branch either")
 
-// ruleOutTheMachine is for a check that gave no answer. A tool or the network may have
-// gone since the branch passed, and then every change would be blamed in turn.
-func (s *supervisor) ruleOutTheMachine(ctx context.Context, w *workshop, log *transcript) error {
+// recheckBranch comes before any change is blamed for the project's check. A tool, a service
+// or the network may have gone since the branch passed, and then every change would fail in turn.
+func (s *supervisor) recheckBranch(ctx context.Context, w *workshop, log *transcript) (*baseline, error) {
 	tip, err := w.repo.Tip(ctx, w.Branch)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	b, err := s.examine(ctx, w, tip, log)
 	if err == nil && b.unrunnable() {
-		return errUnrunnable
+		return nil, errUnrunnable
 	}
-	return err
+	return b, err
 }

@@ -16,7 +16,7 @@ func (s *supervisor) check(ctx context.Context, w *workshop, commit string, own 
 	}
 	failed, err := s.prove(ctx, w, commit, commands, log)
 	if err == nil && failed != nil && failed.unrunnable && w.isProjects(failed) {
-		err = s.ruleOutTheMachine(ctx, w, log)
+		_, err = s.recheckBranch(ctx, w, log)
 	}
 	return failed, err
 }
@@ -36,7 +36,7 @@ func (s *supervisor) unproven(ctx context.Context, w *workshop, commit string, c
 		return nil, err
 	}
 	for _, command := range commands {
-		if passed, err := s.board.Passed(ctx, tree, w.Setup, command); err != nil {
+		if passed, err := s.board.Passed(ctx, w.trial(tree, command)); err != nil {
 			return nil, err
 		} else if !passed {
 			left = append(left, command)
@@ -45,13 +45,19 @@ func (s *supervisor) unproven(ctx context.Context, w *workshop, commit string, c
 	return left, nil
 }
 
-// prove runs the commands on a commit, and has the board remember those that pass.
+func (w *workshop) trial(tree, command string) substrate.Trial {
+	return substrate.Trial{Tree: tree, Setup: w.Setup, Check: command}
+}
+
+// prove runs the commands on a commit, and has the board remember how each came out.
 func (s *supervisor) prove(ctx context.Context, w *workshop, commit string, commands []string, log *transcript) (*failedCommand, error) {
 	tree, err := w.repo.Tree(ctx, commit)
 	if err != nil {
 		return nil, err
 	}
-	return w.runChecks(ctx, commit, commands, log, func(command string) error { return s.board.MarkPassed(ctx, tree, w.Setup, command) })
+	return w.runChecks(ctx, commit, commands, log, func(command string, passed bool) error {
+		return s.board.Tried(ctx, w.trial(tree, command), passed)
+	})
 }
 
 // runChecker is the built-in checker's work on one claim.
@@ -114,7 +120,7 @@ func (s *supervisor) checkTask(ctx context.Context, w *workshop, lease *substrat
 
 const alreadyFailing = "(it fails without this change too) "
 
-// blameFor finds out whether the project's check failed before the change as well.
+// blameFor finds out whether a check fails without the change as well.
 func (s *supervisor) blameFor(ctx context.Context, w *workshop, failed *failedCommand, base string, log *transcript) (substrate.Blame, error) {
 	if !w.isProjects(failed) {
 		// A task's own check is meant to fail before the work, but not to be mistyped.
@@ -130,10 +136,14 @@ func (s *supervisor) blameFor(ctx context.Context, w *workshop, failed *failedCo
 	if known := s.baseline.Load(); known != nil && known.tip == base && known.failed != nil {
 		return substrate.BlameBranch, nil //nolint:nilerr // the failure is the answer, not a fault
 	}
-	before, err := s.check(ctx, w, base, nil, log)
-	if err != nil || before == nil {
-		return substrate.BlameWork, err
+	branch, err := s.recheckBranch(ctx, w, log)
+	if err != nil || branch.failed != nil {
+		return substrate.BlameBranch, err
 	}
-	s.baseline.Store(nil) // have the branch looked at again
-	return substrate.BlameBranch, nil
+	// The branch may have been mended since the work began.
+	before, err := s.check(ctx, w, base, nil, log)
+	if before != nil {
+		return substrate.BlameBranch, err
+	}
+	return substrate.BlameWork, err
 }

@@ -91,8 +91,8 @@ func (w *workshop) checks(own ...string) (commands []string) {
 }
 
 // runChecks sets up a fresh workspace at a commit and runs the commands there, in
-// order, calling passed after each. It returns the first that fails.
-func (w *workshop) runChecks(ctx context.Context, commit string, commands []string, log *transcript, passed func(command string) error) (failed *failedCommand, err error) {
+// order, telling tried how each came out. It returns the first that fails.
+func (w *workshop) runChecks(ctx context.Context, commit string, commands []string, log *transcript, tried func(command string, passed bool) error) (failed *failedCommand, err error) {
 	ws, err := w.workspace(ctx, git.Checkout{Commit: commit}, log)
 	if ws != nil {
 		defer func() { err = errors.Join(err, w.pool.Put(ws)) }()
@@ -101,12 +101,15 @@ func (w *workshop) runChecks(ctx context.Context, commit string, commands []stri
 		if err == nil {
 			err = w.command(ctx, ws.Dir, command, log)
 		}
+		if failed, ok := errors.AsType[*failedCommand](err); ok {
+			return failed, tried(command, false)
+		}
 		if err == nil {
-			err = passed(command)
+			err = tried(command, true)
 		}
 	}
 	if failed, ok := errors.AsType[*failedCommand](err); ok {
-		return failed, nil
+		return failed, nil // the set-up step, with no check after it
 	}
 	return nil, err
 }

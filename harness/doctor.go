@@ -152,7 +152,7 @@ func tryCheck(ctx context.Context, w *workshop, y yard) error {
 		return err
 	}
 	defer log.close()
-	failed, err := w.runChecks(ctx, tip, w.checks(), log, func(string) error { return nil })
+	failed, err := w.runChecks(ctx, tip, w.checks(), log, func(string, bool) error { return nil })
 	switch {
 	case err != nil || failed == nil:
 		return err

@@ -44,6 +44,10 @@ func (s *supervisor) runIntegrator(ctx context.Context, w *workshop, leases []*s
 	}
 	mending := false
 	err = git.Land(ctx, w.repo, w.Branch, items, func(ctx context.Context, commit string, stack []git.Item) (git.CheckResult, error) {
+		if len(stack) == 0 {
+			branch, err := s.recheckBranch(ctx, w, log)
+			return git.CheckResult{Passed: err == nil && branch.failed == nil}, err
+		}
 		var own []string
 		for _, item := range stack {
 			own = append(own, byTask[item.Message.Task].Task.Check)
@@ -53,7 +57,7 @@ func (s *supervisor) runIntegrator(ctx context.Context, w *workshop, leases []*s
 			return git.CheckResult{Output: failed.note()}, err
 		}
 		// A ban or a wipe during the check must keep the branch where it is.
-		if err == nil && len(stack) > 0 {
+		if err == nil {
 			_, err = byTask[stack[0].Message.Task].Check(ctx)
 		}
 		return git.CheckResult{Passed: true}, err
@@ -143,7 +147,6 @@ func (w *workshop) landing(k substrate.Task, landed git.Change) *substrate.Hando
 
 // sendToMend returns a task that cannot land on a failing branch, and makes it the focus.
 func (s *supervisor) sendToMend(ctx context.Context, w *workshop, lease *substrate.Lease, change git.Change, output string) error {
-	s.baseline.Store(nil) // have the branch looked at again
 	tip, err := w.repo.Tip(ctx, w.Branch)
 	if err != nil {
 		return err

@@ -41,7 +41,7 @@ func (r *rig) populate() {
 	got(r.owner.Revoke(r.ctx, got(r.owner.Credential(r.ctx, false, 0)).ID))
 	r.NoErr(r.worker(FamilyOperator).Note(r.ctx, "nothing to do"))
 	r.NoErr(r.supervisor().SetHealth(r.ctx, ann, HealthDown, "bad login", time.Time{}))
-	r.NoErr(r.supervisor().MarkPassed(r.ctx, "tree", "true"))
+	r.NoErr(r.supervisor().Tried(r.ctx, Trial{Tree: "tree", Check: "true"}, true))
 	r.stopSupervisor()
 }
 

@@ -116,18 +116,26 @@ func (s *Supervisor) ExtendLeases(ctx context.Context, by time.Duration) error {
 	})
 }
 
-// Passed reports whether MarkPassed was called with these words, such as a tree
-// and a command.
-func (s *Supervisor) Passed(ctx context.Context, words ...string) (bool, error) {
+// Trial is one check on one tree, after one set-up step.
+type Trial struct{ Tree, Setup, Check string }
+
+func (r Trial) digest() []byte { return hashOf([]byte(encode([]string{r.Tree, r.Setup, r.Check}))) }
+
+// Passed reports whether a trial passed when it was last made.
+func (s *Supervisor) Passed(ctx context.Context, trial Trial) (bool, error) {
 	return reading(ctx, s.board.owner(), OwnerOnly, func(t *tx) (bool, error) {
-		return t.number(`SELECT 1 FROM passed_checks WHERE digest = ?`, hashOf([]byte(encode(words)))) == 1, nil
+		return t.number(`SELECT 1 FROM passed_checks WHERE digest = ?`, trial.digest()) == 1, nil
 	})
 }
 
-// MarkPassed remembers that a check passed.
-func (s *Supervisor) MarkPassed(ctx context.Context, words ...string) error {
+// Tried records how a trial came out.
+func (s *Supervisor) Tried(ctx context.Context, trial Trial, passed bool) error {
 	return s.write(ctx, func(t *tx) error {
-		t.exec(`INSERT OR IGNORE INTO passed_checks (digest) VALUES (?)`, hashOf([]byte(encode(words))))
+		if passed {
+			t.exec(`INSERT OR IGNORE INTO passed_checks (digest) VALUES (?)`, trial.digest())
+		} else {
+			t.exec(`DELETE FROM passed_checks WHERE digest = ?`, trial.digest())
+		}
 		return nil
 	})
 }

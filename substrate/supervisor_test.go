@@ -205,7 +205,10 @@ func TestOnlyALaunchedFamilyHasASeat(t *testing.T) {
 
 func TestAPassedCheckIsRememberedByItsExactWords(t *testing.T) {
 	r := newRig(t)
-	r.NoErr(r.supervisor().MarkPassed(r.ctx, "tree", "go test"))
-	r.True(got(r.supervisor().Passed(r.ctx, "tree", "go test")))
-	r.True(!got(r.supervisor().Passed(r.ctx, "tree go", "test")))
+	trial := Trial{Tree: "tree", Check: "go test"}
+	r.NoErr(r.supervisor().Tried(r.ctx, trial, true))
+	r.True(got(r.supervisor().Passed(r.ctx, trial)))
+	r.True(!got(r.supervisor().Passed(r.ctx, Trial{Tree: "tree", Setup: "go", Check: "test"})))
+	r.NoErr(r.supervisor().Tried(r.ctx, trial, false))
+	r.True(!got(r.supervisor().Passed(r.ctx, trial)))
 }

@@ -50,9 +50,10 @@ type Outcome struct {
 // once, after the branch has durably moved. It checks them as one stack, and
 // bisects a stack that fails.
 //
-// check must run the project's check and those of the given items on commit;
-// it gets no items for the bare tip. An error from check or report ends Land,
-// and the items not yet reported can be passed to Land again.
+// check must run the project's check and those of the given items on commit.
+// Before an item is blamed, it gets no items for the bare tip, and must not
+// answer from memory. An error from check or report ends Land, and the items
+// not yet reported can be passed to Land again.
 func Land(ctx context.Context, repo *Repo, branch string, items []Item,
 	check func(ctx context.Context, commit string, items []Item) (CheckResult, error),
 	report func(Item, Outcome) error,
@@ -120,13 +121,12 @@ func (q *queue) round(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if good == 0 {
-		return q.blameFirst(ctx, tip, stack[0].item, output)
+	if good > 0 {
+		if landed, err := q.advance(ctx, tip, stack[:good]); !landed || good == len(stack) {
+			return err
+		}
 	}
-	if landed, err := q.advance(ctx, tip, stack[:good]); !landed || good == len(stack) {
-		return err
-	}
-	return q.finish(stack[good].item, Outcome{Status: StatusFailed, Output: output})
+	return q.blame(ctx, stack[good].Base, stack[good].item, output)
 }
 
 func (q *queue) finish(item Item, outcome Outcome) error {
@@ -233,8 +233,8 @@ func (q *queue) bisect(ctx context.Context, stack []layer) (good int, output str
 	return good, output, nil
 }
 
-// blameFirst deals with an item that fails directly on the tip.
-func (q *queue) blameFirst(ctx context.Context, tip string, item Item, output string) error {
+// blame deals with an item that fails directly on the tip.
+func (q *queue) blame(ctx context.Context, tip string, item Item, output string) error {
 	if tip != q.failingTip {
 		bare, err := q.check(ctx, tip, nil)
 		if err != nil {
