@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"ainarres/substrate"
+	"ainarres/substrate/disk"
 )
 
 // The focus is the one task that is worked while the branch fails its check. It is
@@ -17,7 +18,7 @@ import (
 func (s *supervisor) focusFile() string { return filepath.Join(s.files.Run, "focus") }
 
 func (s *supervisor) setFocus(tip string, task int64) error {
-	return writeFile(s.focusFile(), fmt.Appendf(nil, "%s %d", tip, task))
+	return disk.Replace(s.focusFile(), fmt.Appendf(nil, "%s %d", tip, task))
 }
 
 // narrow keeps of the demand only what moves the focus, and says what is going on.

@@ -14,6 +14,7 @@ import (
 
 	"ainarres/harness/proc"
 	"ainarres/substrate"
+	"ainarres/substrate/disk"
 )
 
 const (
@@ -98,7 +99,7 @@ func (n *notifier) tellNews(ctx context.Context) error {
 	}
 	n.told = told
 	data, encodeErr := json.Marshal(told)
-	return errors.Join(err, encodeErr, writeFile(n.memo, data))
+	return errors.Join(err, encodeErr, disk.Replace(n.memo, data))
 }
 
 // finish tells what is left to tell, and that the run has ended.

@@ -17,6 +17,7 @@ import (
 	"ainarres/lanes"
 	"ainarres/substrate"
 	"ainarres/substrate/api"
+	"ainarres/substrate/disk"
 )
 
 // envCard names the file with the operator's role card.
@@ -99,7 +100,7 @@ func furnishSeat(box *sandbox, cfg config.Config, site api.Site, command []strin
 	desk := filepath.Join(s.root, "desk")
 	card := fmt.Sprintf("%s\nThe project is in %s, which you can read.\n", lanes.OperatorCard(), site.Root)
 	for _, name := range instructionFiles {
-		if err := writeFile(filepath.Join(desk, name), []byte(card)); err != nil {
+		if err := disk.Replace(filepath.Join(desk, name), []byte(card)); err != nil {
 			return seat, err
 		}
 	}

@@ -36,13 +36,5 @@ func branchOf(ctx context.Context, repo *git.Repo, cfg config.Config, files subs
 	if err != nil {
 		return "", err
 	}
-	return branch, writeFile(memo, []byte(branch))
-}
-
-// writeFile is disk.Replace for a file whose folder may not exist yet.
-func writeFile(path string, data []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	return disk.Replace(path, data)
+	return branch, disk.Replace(memo, []byte(branch))
 }

@@ -69,7 +69,7 @@ func (s *supervisor) followMove(ctx context.Context, repo *git.Repo) error {
 	if err != nil {
 		return err
 	}
-	return writeFile(memo, []byte(s.files.Board))
+	return disk.Replace(memo, []byte(s.files.Board))
 }
 
 // findLeftovers strands the workspaces of every earlier pool that may hold work,

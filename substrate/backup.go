@@ -44,8 +44,8 @@ func (t *tx) copyTo(path string) error {
 		return err
 	}
 	// A copy reads each page once, and the allocator would keep a full cache's memory.
+	defer t.exec(fmt.Sprintf("PRAGMA cache_size = %d", t.number("PRAGMA cache_size")))
 	t.exec("PRAGMA cache_size = -256")
-	defer t.exec("PRAGMA cache_size = -2000")
 	// VACUUM INTO does not flush its output.
 	if err := errors.Join(t.run("VACUUM INTO ?", draft.Name()), disk.Sync(draft.Name())); err != nil {
 		return fmt.Errorf("copy the board to %s: %w", path, err)
@@ -56,6 +56,9 @@ func (t *tx) copyTo(path string) error {
 // Snapshot backs up a board that is intact and has new history, and keeps its latest few snapshots.
 func (s *Supervisor) Snapshot(ctx context.Context) error {
 	b := s.board
+	if err := s.file.check(ctx, b); err != nil {
+		return err
+	}
 	// Each start applies the configuration, which alone is no reason for another copy.
 	var rows int64
 	if err := b.read(ctx, func(t *tx) error {
@@ -134,15 +137,8 @@ func Restore(ctx context.Context, path, backup string) (setAside string, err err
 		}
 	}
 	return setAside, b.owner().write(ctx, OwnerOnly, func(t *tx) error {
-		revoked, err := os.ReadDir(b.files.revoked())
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-		for _, token := range revoked {
-			t.revoke(token.Name())
-		}
 		t.logAct(ActRestore, backup)
-		return nil
+		return t.withdrawAgain()
 	})
 }
 

@@ -113,3 +113,21 @@ func TestARevokedTokenStaysRevokedAfterARestore(t *testing.T) {
 	r.use(r.open())
 	r.refused(errOf(r.bearer(door, nil).Request(r.ctx, "Let me in")), CodeUnauthorized, "revoked")
 }
+
+func TestABanOutlastsARestoreUnlessItWasLifted(t *testing.T) {
+	r := newDoomedRig(t)
+	backup := filepath.Join(t.TempDir(), "backup.db")
+	got(r.owner.Ban(r.ctx, hand, "worker", "Before the backup"))
+	r.NoErr(r.owner.Backup(r.ctx, backup))
+	got(r.owner.Ban(r.ctx, ann, "reviewer", "Approves anything"))
+	got(r.owner.Ban(r.ctx, bob, "reviewer", "A mistake"))
+	got(r.owner.Lift(r.ctx, bob, "reviewer", "It was one"))
+	r.close()
+	r.NoErr(os.Remove(r.path))
+	got(Restore(r.ctx, r.path, backup))
+	r.use(r.open())
+	r.Equal(r.governance().Banned, []Standing{
+		{Family: ann, Feature: "role:reviewer", Reason: "Approves anything"}, {Family: hand, Feature: "role:worker", Reason: "Before the backup"},
+	})
+	r.Equal(len(r.governance().Log), 2)
+}

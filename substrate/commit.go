@@ -3,6 +3,8 @@ package substrate
 import (
 	"context"
 	"errors"
+	"io/fs"
+	"net/url"
 	"os"
 	"slices"
 	"sync"
@@ -117,7 +119,7 @@ func (b *Board) commit(batch *[]*request) error {
 func (b *Board) transact(c *conn, begin string, work func(*tx) error) error {
 	// Read first: the mark follows each commit, so our snapshot cannot be behind it.
 	seen, known := b.mark.read()
-	if err := b.checkFile(); err != nil {
+	if _, err := b.checkFile(); err != nil {
 		return err
 	}
 	err := (&tx{conn: c, board: b}).attempt(func(t *tx) error {
@@ -126,7 +128,7 @@ func (b *Board) transact(c *conn, begin string, work func(*tx) error) error {
 		t.refresh()
 		switch {
 		case known && !seen.of(b.id):
-			return b.wiped("its file was replaced by another board")
+			return b.wiped("its file was replaced by another")
 		case known && (t.lastTask < seen.Tasks || t.lastEvent < seen.Events):
 			return b.wiped("tasks or events that it once had are gone")
 		}
@@ -144,14 +146,15 @@ func (b *Board) transact(c *conn, begin string, work func(*tx) error) error {
 }
 
 // checkFile is needed because SQLite goes on writing to a deleted file without complaint.
-func (b *Board) checkFile() error {
+func (b *Board) checkFile() (fs.FileInfo, error) {
 	switch file, err := os.Stat(b.files.Board); {
 	case err != nil || !os.SameFile(file, b.file):
-		return b.wiped("its file was deleted, moved or replaced")
+		return nil, b.wiped("its file was deleted, moved or replaced")
 	case file.Size() == 0:
-		return b.wiped("its file was emptied")
+		return nil, b.wiped("its file was emptied")
+	default:
+		return file, nil
 	}
-	return nil
 }
 
 // readers is a small pool of read-only connections, opened on demand.
@@ -188,10 +191,10 @@ func (b *Board) reader() (*conn, error) {
 		return conn, nil
 	}
 	// A connection to a file that took the board's place would lay our log over it.
-	if err := b.checkFile(); err != nil {
+	if _, err := b.checkFile(); err != nil {
 		return nil, err
 	}
-	return connect(b.files.Board, "query_only(1)")
+	return connectWith(b.files.Board, url.Values{"mode": {"rw"}, "_pragma": {"query_only(1)"}})
 }
 
 func (r *readers) put(c *conn) {

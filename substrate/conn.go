@@ -31,13 +31,18 @@ type conn struct {
 // inMemory is the path of a database that is no file.
 const inMemory = "/"
 
-func connect(path string, extra ...string) (*conn, error) {
+func connect(path string) (*conn, error) {
+	if path == inMemory {
+		return connectWith(path, url.Values{"mode": {"memory"}})
+	}
+	return connectWith(path, url.Values{"mode": {"rw"}})
+}
+
+// connectWith takes the parameters of SQLite's URI, and the driver's _pragma.
+func connectWith(path string, query url.Values) (*conn, error) {
 	// As durable as fsync, and what SQLite's own builds use. macOS has no such call.
 	_, _ = sqlite.Fdatasync(true)
-	query := url.Values{"mode": {"rw"}, "_pragma": append(extra, pragmas...)}
-	if path == inMemory {
-		query.Set("mode", "memory")
-	}
+	query["_pragma"] = append(query["_pragma"], pragmas...)
 	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: query.Encode()}).String())
 	if err != nil {
 		return nil, err

@@ -43,7 +43,7 @@ func (b *Board) readSeed() ([]byte, error) {
 		return seed, nil
 	}
 	if seen, known := b.mark.read(); known && !seen.of(b.id) {
-		return nil, b.wiped("its file was replaced by another board")
+		return nil, b.wiped("its file was replaced by another")
 	}
 	return nil, Refuse(CodeUnauthorized, "%s is not this board's key; put the right one back, or delete it and run `ainarres init`, which ends all tokens", b.files.Key)
 }

@@ -137,6 +137,9 @@ func (c *Caller) sanction(ctx context.Context, action SanctionAction, family, fe
 			return "", err
 		}
 		s.reason = reason
+		if err := c.board.noteStanding(s); err != nil {
+			return "", err
+		}
 		t.saveStanding(s)
 		t.logSanction(c.Family(), action, s)
 		return s.of, nil

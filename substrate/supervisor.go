@@ -16,6 +16,7 @@ const lockPatience = 200 * time.Millisecond
 type Supervisor struct {
 	board *Board
 	lock  *os.File
+	file  overwriteWatch
 }
 
 // Supervise makes this process the board's supervisor, until Close or its death.
@@ -83,6 +84,9 @@ type Outlook struct {
 
 // Outlook reads the demand gate.
 func (s *Supervisor) Outlook(ctx context.Context) (Outlook, error) {
+	if err := s.file.check(ctx, s.board); err != nil {
+		return Outlook{}, err
+	}
 	return reading(ctx, s.board.owner(), OwnerOnly, func(t *tx) (Outlook, error) {
 		o := Outlook{Demand: map[string]int64{}, Seats: map[string]Seat{}, Counts: t.totals(), Day: t.day(), Paused: t.paused, Stop: t.stop, Revision: t.revision, Source: t.workflow.Source}
 		pending := t.pending()

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -202,9 +200,7 @@ func (c *Caller) Revoke(ctx context.Context, token string) (string, error) {
 		} else if t.number(`SELECT 1 FROM credentials WHERE token = ?1 UNION SELECT 1 FROM operator_log WHERE action = 'token' AND instr(note, ?1)`, id) == 0 {
 			return "", Refuse(CodeNotFound, "this board made no token with the id %s; the table operator_log lists those it made", id)
 		}
-		// It is noted beside the board too, so that no restore brings the token back.
-		dir := c.board.files.revoked()
-		if err := errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(filepath.Join(dir, id), nil, 0o600)); err != nil {
+		if err := c.board.noteRevocation(id); err != nil {
 			return "", err
 		}
 		t.revoke(id)
@@ -212,8 +208,6 @@ func (c *Caller) Revoke(ctx context.Context, token string) (string, error) {
 		return id, nil
 	})
 }
-
-func (f Files) revoked() string { return filepath.Join(f.Run, "revoked") }
 
 func (t *tx) revoke(id string) {
 	t.exec(`INSERT OR IGNORE INTO revocations (token) VALUES (?)`, id)

@@ -33,7 +33,7 @@ func (t *tx) verify() error {
 func (t *tx) damage(thorough bool) string {
 	if thorough {
 		var result string
-		if t.scan([]any{&result}, "PRAGMA quick_check(1)"); result != "ok" {
+		if t.scan([]any{&result}, "PRAGMA integrity_check(1)"); result != "ok" {
 			return result
 		}
 	}

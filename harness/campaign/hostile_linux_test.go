@@ -61,6 +61,14 @@ func TestABoardLostInMidRunStopsItAndIsRestoredWithItsWork(t *testing.T) {
 			a.OK("--board", other, "init")
 			return os.Rename(other, board)
 		},
+		"overwritten by another": func(a *audited, board string) error {
+			other := filepath.Join(a.root, "other.db")
+			a.OK("--board", other, "init")
+			return exec.Command("cp", other, board).Run()
+		},
+		"overwritten by its snapshot": func(a *audited, board string) error {
+			return exec.Command("cp", a.files().ListSnapshots()[0], board).Run()
+		},
 		"replaced by its snapshot": func(a *audited, board string) error {
 			return exec.Command("cp", "--remove-destination", a.files().ListSnapshots()[0], board).Run()
 		},

@@ -9,9 +9,13 @@ import (
 	"path/filepath"
 )
 
-// Replace makes data the content of a private file, so that a reader sees the old
-// or the new and never a part. It flushes nothing, and is for one writer at a time.
+// Replace makes data the content of a private file, and makes its folder if need be.
+// A reader sees the old or the new and never a part. It flushes nothing, and is for
+// one writer at a time.
 func Replace(path string, data []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
 	if err := os.WriteFile(path+".new", data, 0o600); err != nil {
 		return err
 	}

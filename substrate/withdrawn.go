@@ -1,0 +1,57 @@
+package substrate
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"ainarres/substrate/disk"
+)
+
+// Trust that the owner has withdrawn is noted beside the board as well as in it, so
+// that no restore gives it back. Each revocation and each ban is a file.
+
+func (f Files) revoked() string { return filepath.Join(f.Run, "revoked") }
+
+// banned goes by the board's id, since another board may declare the same families.
+func (b *Board) banned() string { return filepath.Join(b.files.Run, "banned", b.id) }
+
+type banNote struct{ Family, Feature, Reason string }
+
+func (b *Board) noteRevocation(token string) error {
+	return disk.Replace(filepath.Join(b.files.revoked(), token), nil)
+}
+
+// noteStanding follows every ban and lift.
+func (b *Board) noteStanding(s standing) error {
+	path := filepath.Join(b.banned(), fmt.Sprintf("%x.json", hashOf([]byte(s.family+" "+s.of))))
+	if !s.banned {
+		return os.RemoveAll(path)
+	}
+	return disk.Replace(path, []byte(encode(banNote{s.family, s.of, s.reason})))
+}
+
+// withdrawAgain repeats, on a restored board, the revocations and bans that it lacks.
+func (t *tx) withdrawAgain() error {
+	tokens, err := fs.Glob(os.DirFS(t.board.files.revoked()), "*")
+	for _, token := range tokens {
+		t.revoke(token)
+	}
+	bans, banErr := fs.Glob(os.DirFS(t.board.banned()), "*.json")
+	for _, name := range bans {
+		var ban banNote
+		text, err := os.ReadFile(filepath.Join(t.board.banned(), name))
+		if err != nil || json.Unmarshal(text, &ban) != nil {
+			return Refuse(CodeFailed, "the board is restored, but the ban noted in %s cannot be read; remove that file, restore again and repeat the ban", filepath.Join(t.board.banned(), name))
+		}
+		if s := t.standingOf(ban.Family, ban.Feature); !s.banned {
+			s.banned, s.reason = true, ban.Reason
+			t.saveStanding(s)
+			t.logSanction(FamilyOwner, SanctionBan, s)
+		}
+	}
+	return errors.Join(err, banErr)
+}
