@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os/exec"
@@ -28,12 +29,35 @@ type ending struct {
 	reason, output string
 	// failed counts an attempt. A backend's fault, a stop and a budget do not.
 	failed bool
+	// question blocks the task for a person.
+	question bool
 	// health is set if the backend was at fault, with the time of its reset if known.
 	health substrate.Health
 	until  time.Time
 }
 
+// record ends the claim.
+func (e ending) record(ctx context.Context, lease *substrate.Lease, reason string, saved *substrate.Handoff) error {
+	switch {
+	case e.question:
+		return lease.Hold(ctx, substrate.Verdict{Note: reason, Handoff: saved}, substrate.CauseQuestion)
+	case e.failed:
+		return lease.Fail(ctx, reason, saved)
+	}
+	return lease.Interrupt(ctx, reason, saved)
+}
+
 func backendDown(cause string) ending { return ending{reason: cause, health: substrate.HealthDown} }
+
+// cannotStart is for an agent CLI that did not get as far as its model. That would fail
+// every task alike, as with a flag that it does not know, unless this task's own change
+// is the cause. Then each probe would meet that task again, and hold up all the others.
+func (l *launch) cannotStart(cause string) ending {
+	if i := slices.IndexFunc(l.changed, l.cli.IsSetting); i >= 0 {
+		return ending{question: true, reason: fmt.Sprintf("its change touches %s, and %s cannot start on it; read `ainarres diff %d`. %s", l.changed[i], l.family.Name, l.lease.Task.Number, cause)}
+	}
+	return backendDown(cause)
+}
 
 func missingProgram(err error) bool { return errors.Is(err, exec.ErrNotFound) }
 
@@ -75,13 +99,12 @@ func (l *launch) judge(stopped *ending, exit proc.Exit) ending {
 	case stopped != nil:
 		return ending{reason: stopped.reason, output: l.lastOutput(), failed: true}
 	case l.cli.Name != agent.Script && exit.Code > 0 && !l.reachedModel(l.cli.Poll(l.agent, l.reader)) && !promptTooLong(l.lastOutput()):
-		// It would fail every task alike, as with a flag that it does not know.
-		return backendDown(fmt.Sprintf("%s ended (%s) before it reached its model: %s", l.cli.Program, exit, strings.Join(strings.Fields(l.lastOutput()), " ")))
+		return l.cannotStart(fmt.Sprintf("%s ended (%s) before it reached its model: %s", l.cli.Program, exit, strings.Join(strings.Fields(l.lastOutput()), " ")))
 	}
 	return ending{reason: fmt.Sprintf("%s ended with no verdict (%s)", l.family.Name, exit), output: l.lastOutput(), failed: true}
 }
 
-// promptTooLong spots the one early failure that is the task's own. Taken for the
+// promptTooLong spots an early failure that is the task's own. Taken for the
 // backend's, it would bring down each family in turn, and hold up every other task.
 func promptTooLong(output string) bool {
 	return slices.ContainsFunc([]string{"prompt is too long", "context window", "context length", "input token count"}, func(phrase string) bool {

@@ -28,6 +28,8 @@ type launch struct {
 	cli    agent.CLI
 	// facts tell the worker about its workspace.
 	facts []string
+	// changed names the files in which earlier work on the task differs from its base.
+	changed []string
 	// probe is true until this launch shows that a backend which was not live works.
 	probe bool
 	// faulted is true if the launch ended through its backend's fault.
@@ -95,6 +97,11 @@ func (l *launch) checkOut(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
+	if l.cli.Name != agent.Script {
+		if l.changed, err = l.shop.repo.Files(ctx, change); err != nil {
+			return err
+		}
+	}
 	checkout := git.Checkout{Branch: l.shop.Branch}
 	switch {
 	case edits && !change.IsZero():
@@ -145,7 +152,7 @@ func (l *launch) work(ctx context.Context) (ending, error) {
 	}
 	plan, err := l.cli.Prepare(l.agent)
 	if err != nil {
-		return backendDown(err.Error()), nil
+		return l.cannotStart(err.Error()), nil
 	}
 	env = append(env, plan.Env...)
 	l.log.hide(secretsIn(env, l.family.PassEnv)...)
@@ -203,11 +210,7 @@ func (l *launch) conclude(ctx context.Context, end ending) (unsaved bool, err er
 	if end.output != "" {
 		reason += ". Its last output:\n" + end.output
 	}
-	finish := l.lease.Interrupt
-	if end.failed {
-		finish = l.lease.Fail
-	}
-	return false, errors.Join(err, unlessLost(finish(ctx, reason, saved)))
+	return false, errors.Join(err, unlessLost(end.record(ctx, l.lease, reason, saved)))
 }
 
 // reachedModel reports whether the launch shows that its backend works.

@@ -92,7 +92,7 @@ func (l *Lease) Reject(ctx context.Context, v Verdict, blame Blame) error {
 	return err
 }
 
-// Hold stops the task for a person, for CauseApproval or CauseCheckout.
+// Hold stops the task for a person, with no failure counted.
 func (l *Lease) Hold(ctx context.Context, v Verdict, cause Cause) error {
 	kind := EventBlocked
 	if cause == CauseCheckout {

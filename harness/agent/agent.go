@@ -60,6 +60,8 @@ type CLI struct {
 
 	// keyVars are the variables that can hold a login, the preferred first.
 	keyVars []string
+	// projectSettings are the files and folders at the top of a workspace that can keep the CLI from starting.
+	projectSettings []string
 	// prepare fills the launch's State and returns the command.
 	prepare func(Launch) (Plan, error)
 	// private lists the user's files that hold this CLI's logins and history.
@@ -146,6 +148,12 @@ func (c CLI) Poll(l Launch, r *Reader) *substrate.Usage {
 // Finish returns the whole usage of a launch whose process has ended, or nil
 // if it is unknown, and saves a refreshed login. Call it before removing State.
 func (c CLI) Finish(l Launch, r *Reader) *substrate.Usage { return c.Poll(l, r) }
+
+// IsSetting reports whether a project's file could keep the CLI from starting.
+func (c CLI) IsSetting(file string) bool {
+	top, _, _ := strings.Cut(file, "/")
+	return slices.Contains(c.projectSettings, strings.ToLower(top))
+}
 
 // FindModels returns up to two models for a roster: Models, or those that the
 // CLI offers with the user's providers. It spends no token.

@@ -23,7 +23,10 @@ func claude() CLI {
 		Fix:      "run `claude auth login`, or set ANTHROPIC_API_KEY and list it in the family's pass_env",
 		Gateways: []string{"ANTHROPIC_BASE_URL"},
 		keyVars:  []string{"CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"},
-		prepare:  claudePrepare,
+
+		projectSettings: []string{".claude", ".mcp.json"},
+
+		prepare: claudePrepare,
 		private: func(l Launch) []string {
 			// Not the whole folder: the program or an apiKeyHelper may live in it.
 			return append(under(claudeDir(l), ".credentials.json", ".device-keys.json", "settings.json", "backups",

@@ -24,7 +24,10 @@ func codex() CLI {
 		Fix:      "run `codex login -c cli_auth_credentials_store=file`, or set CODEX_API_KEY and list it in the family's pass_env",
 		Gateways: []string{"OPENAI_BASE_URL"},
 		keyVars:  []string{"CODEX_ACCESS_TOKEN", "CODEX_API_KEY", "OPENAI_API_KEY"},
-		prepare:  codexPrepare,
+
+		projectSettings: []string{".codex"},
+
+		prepare: codexPrepare,
 		private: func(l Launch) []string {
 			// Not the whole folder: the program itself may be installed in it.
 			return under(codexDir(l), "auth.json", ".credentials.json", ".env", "config.toml", "secrets",

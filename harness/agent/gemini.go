@@ -22,15 +22,18 @@ func gemini() CLI {
 		Fix:      "run `gemini` and sign in, or set GEMINI_API_KEY and list it in the family's pass_env",
 		Gateways: []string{"GOOGLE_GEMINI_BASE_URL"},
 		keyVars:  []string{"GEMINI_API_KEY"},
-		prepare:  geminiPrepare,
-		private:  func(l Launch) []string { return []string{geminiDir(l)} },
-		stored:   geminiStored,
-		login:    geminiLogin,
-		stdout:   geminiStdout,
-		stderr:   geminiStderr,
-		log:      geminiLog,
-		logDir:   ".gemini/tmp",
-		render:   geminiRender,
+
+		projectSettings: []string{".gemini"},
+
+		prepare: geminiPrepare,
+		private: func(l Launch) []string { return []string{geminiDir(l)} },
+		stored:  geminiStored,
+		login:   geminiLogin,
+		stdout:  geminiStdout,
+		stderr:  geminiStderr,
+		log:     geminiLog,
+		logDir:  ".gemini/tmp",
+		render:  geminiRender,
 	}
 }
 

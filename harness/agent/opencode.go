@@ -22,14 +22,17 @@ func opencode() CLI {
 		Fix:      "run `opencode auth login`, or set your provider's API key and list it in the family's pass_env",
 		Gateways: []string{"ANTHROPIC_BASE_URL", "OPENAI_BASE_URL"},
 		keyVars:  []string{"OPENCODE_API_KEY", "OPENROUTER_API_KEY", "ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY", "DEEPSEEK_API_KEY"},
-		prepare:  opencodePrepare,
-		private:  func(l Launch) []string { return []string{opencodeData(l), opencodeState(l), opencodeConfig(l)} },
-		stored:   opencodeStored,
-		login:    opencodeLogin,
-		stdout:   opencodeStdout,
-		stderr:   opencodeStderr,
-		render:   opencodeRender,
-		models:   opencodeModels,
+
+		projectSettings: []string{".opencode", "opencode.json", "opencode.jsonc"},
+
+		prepare: opencodePrepare,
+		private: func(l Launch) []string { return []string{opencodeData(l), opencodeState(l), opencodeConfig(l)} },
+		stored:  opencodeStored,
+		login:   opencodeLogin,
+		stdout:  opencodeStdout,
+		stderr:  opencodeStderr,
+		render:  opencodeRender,
+		models:  opencodeModels,
 	}
 }
 

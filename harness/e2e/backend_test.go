@@ -17,6 +17,7 @@ import (
 	"ainarres/harness/agent/agenttest"
 	"ainarres/harness/rig"
 	"ainarres/substrate"
+	"ainarres/substrate/api"
 )
 
 // ownPath hides the agent CLIs that the machine has, but for those named. It
@@ -294,4 +295,23 @@ func TestARenamedModelGoesOnFromTheSameStageUnderANewRecord(t *testing.T) {
 	is.Equal([]int64{delivered["script+writer"], delivered["claude+old"], delivered["claude+new"]}, []int64{1, 0, 1})
 	is.Equal(p.Status().Notices, []substrate.Notice{})
 	nobodyIsBlamed(t, p)
+}
+
+func TestAChangeThatKeepsAnAgentFromStartingBlocksOnlyItsOwnTask(t *testing.T) {
+	t.Parallel()
+	for cli, setting := range map[string]string{"opencode": ".opencode/plugin/mine.js", "gemini": ".gemini/settings.json"} {
+		t.Run(cli, func(t *testing.T) {
+			t.Parallel()
+			is := is.New(t)
+			p := rig.New(t, strings.Replace(cliFamily(cli, "m"), "implementer", "reviewer", 1)+script("script+author", "implementer",
+				fmt.Sprintf("test $AINARRES_TASK != 1 || { mkdir -p %s; echo '{oops' >%s; }\n", filepath.Dir(setting), setting)+delivers))
+			standIn(t, p, cli, "if test -e "+setting+"; then echo 'Please fix the configuration file(s)' >&2; exit 52; fi\nainarres advance; replay ok")
+			addNumbered(p, 3)
+			is.Equal(p.Run("run").Status, api.ExitWorkLeft)
+			is.Equal(p.Status().Counts, substrate.Counts{Done: 2, Blocked: 1})
+			is.Equal(p.Status().Families[0].Health, substrate.HealthLive)
+			mustSay(t, p.Show(1).Task.Reason, setting, "ainarres diff 1")
+			nobodyIsBlamed(t, p)
+		})
+	}
 }
