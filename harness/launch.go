@@ -179,7 +179,7 @@ func (l *launch) work(ctx context.Context) (ending, error) {
 // conclude books the spend, records the backend's health and, if the worker gave
 // no verdict, saves its work and ends the claim. unsaved asks to keep the workspace.
 func (l *launch) conclude(ctx context.Context, end ending) (unsaved bool, err error) {
-	usage := l.cli.Finish(l.agent, l.reader)
+	usage := l.cli.Poll(l.agent, l.reader)
 	if usage != nil {
 		_, err = l.lease.Worker.Spend(ctx, substrate.Number(l.lease.Task.Number), *usage)
 	}

@@ -145,7 +145,7 @@ func (seat operatorSeat) run(hangUps <-chan os.Signal) (operatorReply, error) {
 		case <-hangUps:
 			process.Stop(stopGrace)
 		case <-process.Done():
-			seat.cli.Finish(seat.launch, reader)
+			seat.cli.Poll(seat.launch, reader)
 			exit := process.Wait()
 			if exit.Signal != 0 {
 				exit.Code = 128 + int(exit.Signal)

@@ -59,7 +59,7 @@ func reportVerb() *api.Verb {
 	v := reading("report", substrate.Overseers, "Report what shipped, what needs you and what it cost",
 		"ainarres report --since 12h", "ainarres report --out report.html", `ainarres report --format md >> "$GITHUB_STEP_SUMMARY"`)
 	return api.Define(v, func(ctx context.Context, c *api.Call, a reportArgs) (substrate.Report, error) {
-		if err := checkCount("limit", int64(given(a.Limit))); err != nil {
+		if err := checkCount("limit", int64(api.Given(a.Limit))); err != nil {
 			return substrate.Report{}, err
 		}
 		if out, err := os.Stat(a.Out); err == nil && slices.ContainsFunc(c.Caller.Board().Files().All(), func(path string) bool {

@@ -40,10 +40,10 @@ func listVerb() *api.Verb {
 	v := reading("list", substrate.Readers, "List tasks", "ainarres list", "ainarres list --state blocked", "ainarres list --lane dev --json")
 	v.Detail = "As text it shows open tasks and the latest finished ones. With --json or --all it shows every task."
 	return api.Define(v, func(ctx context.Context, c *api.Call, a listArgs) (listReply, error) {
-		if err := checkCount("limit", int64(given(a.Limit))); err != nil {
+		if err := checkCount("limit", int64(api.Given(a.Limit))); err != nil {
 			return listReply{}, err
 		}
-		tasks, err := c.Caller.List(ctx, substrate.Filter{State: substrate.State(strings.ToLower(a.State)), Lane: a.Lane, Stage: a.Stage, Limit: given(a.Limit)})
+		tasks, err := c.Caller.List(ctx, substrate.Filter{State: substrate.State(strings.ToLower(a.State)), Lane: a.Lane, Stage: a.Stage, Limit: api.Given(a.Limit)})
 		return listReply{tasks}, err
 	}, printList)
 }

@@ -47,10 +47,10 @@ type logReply struct {
 func logVerb() *api.Verb {
 	v := reading("log", substrate.Readers, "Print what happened, oldest first", "ainarres log --follow", "ainarres log 7", "ainarres log --after 120 --wait 1m --json")
 	return api.Define(v, func(ctx context.Context, c *api.Call, a logArgs) (logReply, error) {
-		if err := checkCount("last", int64(given(a.Last))); err != nil {
+		if err := checkCount("last", int64(api.Given(a.Last))); err != nil {
 			return logReply{}, err
 		}
-		events, err := c.Caller.Log(ctx, substrate.LogQuery{Task: a.Task, After: a.After, Last: given(a.Last), Wait: a.Wait.Std()})
+		events, err := c.Caller.Log(ctx, substrate.LogQuery{Task: a.Task, After: a.After, Last: api.Given(a.Last), Wait: a.Wait.Std()})
 		return logReply{events}, err
 	}, printLog)
 }

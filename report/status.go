@@ -101,7 +101,7 @@ func writeStatus(t *terminal, s substrate.Status, notices, holds int) {
 func supervisorState(s substrate.Status) (state, advice cell) {
 	p := s.Supervisor
 	state = plain(string(p.State) + ", no pid, no heartbeat: none has run on this board")
-	age := time.Duration(given(p.HeartbeatAge) * float64(time.Second))
+	age := time.Duration(api.Given(p.HeartbeatAge) * float64(time.Second))
 	if p.HeartbeatAge != nil {
 		name := string(p.State)
 		if p.Stopping && p.Running() {

@@ -57,14 +57,6 @@ func checkCount(name string, n int64) error {
 	return nil
 }
 
-// given is the value of an optional argument, or its zero.
-func given[T any](argument *T) (value T) {
-	if argument != nil {
-		value = *argument
-	}
-	return value
-}
-
 // tally joins the counts that are not 0: "3 ready, 1 blocked".
 func tally(counts ...counted) string {
 	var parts []string

@@ -3,8 +3,8 @@
 //
 // A launch gets a private copy of the CLI's provider settings and login, so
 // nothing a worker writes there reaches the user's agent or the next worker,
-// except a refreshed token. The order of calls is Prepare, NewReader, Poll
-// every second or two while the process runs, and Finish once it has ended.
+// except a refreshed token. The order of calls is Prepare, NewReader, and Poll
+// every second or two while the process runs and once more when it has ended.
 package agent
 
 import (
@@ -22,21 +22,21 @@ import (
 const Script = "script"
 
 // All returns the real agent CLIs, in the order that init prefers them.
-func All() []CLI {
-	return []CLI{
-		claude(),
-		codex(),
-		gemini(),
-		opencode(),
-	}
-}
+func All() []CLI { return []CLI{claude(), codex(), gemini(), opencode()} }
 
-// Names returns the name of every harness, in the order that the manual gives them.
-func Names() []string { return []string{"claude", "codex", "opencode", "gemini", Script} }
+func harnesses() []CLI { return append(All(), script()) }
+
+// Names returns the name of every harness.
+func Names() (names []string) {
+	for _, c := range harnesses() {
+		names = append(names, c.Name)
+	}
+	return names
+}
 
 // Lookup finds a harness by name: one of All, or Script.
 func Lookup(name string) (CLI, bool) {
-	for _, c := range append(All(), script()) {
+	for _, c := range harnesses() {
 		if c.Name == name {
 			return c, true
 		}
@@ -91,7 +91,7 @@ type Launch struct {
 	// Home is the user's real home.
 	Home      string
 	Workspace string
-	// State is a new, private, writable folder that is removed after Finish.
+	// State is a new, private, writable folder that is removed after the last Poll.
 	// It may come to hold symbolic links, which removal must not follow.
 	State string
 	// Env is the worker's environment so far, as KEY=VALUE.
@@ -144,10 +144,6 @@ func (c CLI) Poll(l Launch, r *Reader) *substrate.Usage {
 	}
 	return r.Usage()
 }
-
-// Finish returns the whole usage of a launch whose process has ended, or nil
-// if it is unknown, and saves a refreshed login. Call it before removing State.
-func (c CLI) Finish(l Launch, r *Reader) *substrate.Usage { return c.Poll(l, r) }
 
 // IsSetting reports whether a project's file could keep the CLI from starting.
 func (c CLI) IsSetting(file string) bool {

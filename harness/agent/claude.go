@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"ainarres/substrate"
+	"ainarres/substrate/disk"
 )
 
 func claude() CLI {
@@ -90,7 +91,7 @@ func claudePrepare(l Launch) (Plan, error) {
 	err := errors.Join(settingsErr, accountErr,
 		writeJSON(filepath.Join(l.State, "settings.json"), settings),
 		writeJSON(filepath.Join(l.State, ".claude.json"), account.only("oauthAccount", "primaryApiKey")),
-		writePrivate(shellEnv, []byte(`export PATH="${AINARRES_PATH:-$PATH}"`+"\n")))
+		disk.Replace(shellEnv, []byte(`export PATH="${AINARRES_PATH:-$PATH}"`+"\n")))
 	plan := Plan{
 		// The workspace's settings and MCP servers may be an earlier worker's.
 		// Leaving them out drops its CLAUDE.md too, which --add-dir brings back.
@@ -192,7 +193,6 @@ func claudeStdout(t *tally, line []byte) {
 		t.held.until = time.Unix(e.Limit.ResetsAt, 0)
 	case e.Type == "result" && !e.IsError:
 		t.answered()
-		t.finished = true
 	case e.Type == "result" && (t.held.text != "" || e.Status != 0):
 		// Only after an API error is the result not the model's own text.
 		r := report{text: e.Result, status: e.Status, until: t.held.until}

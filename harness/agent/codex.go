@@ -13,6 +13,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"ainarres/substrate"
+	"ainarres/substrate/disk"
 )
 
 func codex() CLI {
@@ -88,7 +89,7 @@ func codexCopyConfig(l Launch, name string) error {
 	if err != nil {
 		return err
 	}
-	return writePrivate(filepath.Join(l.State, name), data)
+	return disk.Replace(filepath.Join(l.State, name), data)
 }
 
 func codexPrepare(l Launch) (Plan, error) {
@@ -163,7 +164,6 @@ func codexStdout(t *tally, line []byte) {
 	case e.Type == "turn.completed":
 		t.answered()
 		t.totalled(e.Usage.usage())
-		t.finished = true
 	}
 }
 

@@ -106,7 +106,7 @@ func (t *tally) answered() {
 
 // gaveUp notes the error with which the CLI ended its turn.
 func (t *tally) gaveUp(r report) {
-	t.finished, t.silent, t.fault = false, nil, r.fault(t.now())
+	t.silent, t.fault = nil, r.fault(t.now())
 }
 
 // retrying notes a failed call that the CLI will make again. A launch that has

@@ -13,7 +13,8 @@ import (
 	"regexp"
 	"slices"
 	"sync"
-	"syscall"
+
+	"ainarres/substrate/disk"
 )
 
 // maxUntrusted caps a JSON file that a worker could have written.
@@ -118,14 +119,7 @@ func writeJSON(path string, d document) error {
 	if err != nil {
 		return err
 	}
-	return writePrivate(path, data)
-}
-
-func writePrivate(path string, data []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	return os.WriteFile(path, data, 0o600)
+	return disk.Replace(path, data)
 }
 
 // copyFiles copies those of the named files that exist.
@@ -133,7 +127,7 @@ func copyFiles(from, to string, names ...string) error {
 	for _, name := range names {
 		data, err := os.ReadFile(filepath.Join(from, name))
 		if err == nil {
-			err = writePrivate(filepath.Join(to, name), data)
+			err = disk.Replace(filepath.Join(to, name), data)
 		}
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
@@ -142,23 +136,9 @@ func copyFiles(from, to string, names ...string) error {
 	return nil
 }
 
-// openRegular opens a file that a worker controls. It does not leave the root
-// and does not block on a FIFO.
-func openRegular(root *os.Root, name string) (*os.File, error) {
-	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, err
-	}
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		file.Close()
-		return nil, fmt.Errorf("%s is not a regular file", name)
-	}
-	return file, nil
-}
-
 // readUntrusted reads a JSON object from a file that a worker controls.
 func readUntrusted(root *os.Root, name string) (document, error) {
-	file, err := openRegular(root, name)
+	file, _, err := disk.OpenRegular(root, name)
 	if err != nil {
 		return nil, err
 	}

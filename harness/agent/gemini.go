@@ -148,7 +148,6 @@ func geminiStdout(t *tally, line []byte) {
 		t.answered()
 	case e.Type == "result" && e.Status == "success":
 		t.answered()
-		t.finished = true
 	case e.Type == "result" && strings.HasPrefix(e.Error.Message, "[API Error"):
 		t.gaveUp(report{text: e.Error.Message})
 	}

@@ -65,11 +65,11 @@ func TestOnlyNewerWholeTokensTravelBack(t *testing.T) {
 		r := c.NewReader(captured)
 		for _, bad := range []string{s.with("older", 0), s.with("", 2), "{}", "", "{", strings.Repeat(" ", 2<<20) + s.with("huge", 2)} {
 			write(t, l.State, s.copy, bad)
-			c.Finish(l, r)
+			c.Poll(l, r)
 			is.Equal(read(t, l.Home, s.user), s.with("first", 1))
 		}
 		write(t, l.State, s.copy, `{"https://example.com":{"type":"wellknown","key":"K","token":"t"},`+s.with("second", 2)[1:])
-		c.Finish(l, r)
+		c.Poll(l, r)
 		is.NoErr(r.LoginErr())
 		is.Equal(read(t, l.Home, s.user), s.with("second", 2))
 	})
@@ -79,7 +79,7 @@ func TestALogoutIsNotUndone(t *testing.T) {
 	eachLoggedInCLI(t, func(t *testing.T, is *is.I, c agent.CLI, l agent.Launch, s subscription) {
 		is.NoErr(os.Remove(filepath.Join(l.Home, s.user)))
 		write(t, l.State, s.copy, s.with("second", 2))
-		c.Finish(l, c.NewReader(captured))
+		c.Poll(l, c.NewReader(captured))
 		is.Equal(c.Login(l.Home, l.Getenv).Kind, agent.None)
 	})
 }
@@ -149,7 +149,7 @@ func FuzzLoginCopy(f *testing.F) {
 		c, l := lookup(t, "opencode"), newLaunch(t)
 		write(t, l.Home, s.user, s.with("first", 1))
 		write(t, l.State, s.copy, text)
-		c.Finish(l, c.NewReader(captured))
+		c.Poll(l, c.NewReader(captured))
 		login := c.Login(l.Home, l.Getenv)
 		is.New(t).True(login.Kind == agent.Subscription && strings.HasPrefix(login.Detail, "openai in "))
 	})

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path"
 	"syscall"
+
+	"ainarres/substrate/disk"
 )
 
 // A worker controls its logs, so one poll reads only so much of them.
@@ -44,16 +46,15 @@ func (r *Reader) readLog(state *os.Root, name string, budget int64) (spent int64
 	if !known && len(r.offsets) >= maxLogEntries {
 		return 0
 	}
-	file, err := openRegular(state, name)
+	file, length, err := disk.OpenRegular(state, name)
 	if err != nil {
 		return 0
 	}
 	defer file.Close()
-	info, err := file.Stat()
-	if err != nil || info.Size() <= start {
+	if length <= start {
 		return 0
 	}
-	size := min(info.Size()-start, budget)
+	size := min(length-start, budget)
 	lines := bufio.NewReaderSize(io.NewSectionReader(file, start, size), int(min(size+1, maxLogLine)))
 	for {
 		line, err := lines.ReadSlice('\n')

@@ -176,8 +176,8 @@ func linkSiblings(from, to, except string) error {
 type opencodeEvent struct {
 	Type string
 	Part struct {
-		Text, Tool, Reason string
-		State              struct {
+		Text, Tool string
+		State      struct {
 			Input         json.RawMessage
 			Output, Error string
 		}
@@ -212,7 +212,6 @@ func opencodeStdout(t *tally, line []byte) {
 		t.answered()
 	case "step_finish":
 		t.call("", e.usage())
-		t.finished = e.Part.Reason == "stop"
 	case "error":
 		data := e.Error.Data
 		seconds, _ := strconv.ParseFloat(data.ResponseHeaders["retry-after"], 64)

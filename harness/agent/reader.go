@@ -80,15 +80,7 @@ func (r *Reader) Fault() *Fault {
 	return nil
 }
 
-// Finished reports whether the output shows that the agent ended its turn by
-// itself and without an error. It is never true for a script.
-func (r *Reader) Finished() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.tally.finished
-}
-
-// LoginErr is why the last Poll or Finish could not keep the login in step.
+// LoginErr is why the last Poll could not keep the login in step.
 func (r *Reader) LoginErr() error {
 	r.polling.Lock()
 	defer r.polling.Unlock()
@@ -110,8 +102,7 @@ type tally struct {
 	calls map[string]substrate.Usage
 	sum   *substrate.Usage
 	// total is the CLI's own figure for the whole launch.
-	total    *substrate.Usage
-	finished bool
+	total *substrate.Usage
 
 	fault *Fault
 	// worked is set once the model has answered.

@@ -46,7 +46,6 @@ func TestEveryCaptureReadsAsExpected(t *testing.T) {
 		for mode, want := range cases {
 			t.Run(c.Name+"/"+string(mode), func(t *testing.T) {
 				is, r := is.New(t), replay(t, c, mode)
-				is.Equal(r.Finished(), want.Outcome == agenttest.OK)
 				is.Equal(kindOf(r.Fault()), want.Outcome.Fault())
 				if want.Input != nil && want.Output == nil {
 					want.Output = new(int64(1)) // Claude Code's placeholder
@@ -80,7 +79,7 @@ func TestAKilledLaunchsUsageComesFromItsLogAsThatGrows(t *testing.T) {
 			}
 			sameUsage(is, c.Poll(l, r), want) // a call logged twice counts once
 			is.NoErr(os.RemoveAll(l.State))
-			sameUsage(is, c.Finish(l, r), want)
+			sameUsage(is, c.Poll(l, r), want)
 		})
 	}
 }
@@ -95,7 +94,7 @@ func TestLinksAndPipesInStateAreNotRead(t *testing.T) {
 	is.NoErr(os.Symlink(filepath.Join(l.Home, "outside"), filepath.Join(sessions, "folder")))
 	is.NoErr(syscall.Mkfifo(filepath.Join(sessions, "pipe.jsonl"), 0o600))
 	is.NoErr(syscall.Mkfifo(filepath.Join(l.State, "auth.json"), 0o600))
-	is.Equal(c.Finish(l, c.NewReader(captured)), nil)
+	is.Equal(c.Poll(l, c.NewReader(captured)), nil)
 }
 
 func TestErrorsInToolOutputOrModelTextAreNoFault(t *testing.T) {
@@ -107,7 +106,7 @@ func TestErrorsInToolOutputOrModelTextAreNoFault(t *testing.T) {
 			r.Stdout([]byte(line))
 			is.New(t).Equal(r.Fault(), nil)
 		}
-		is.New(t).True(r.Finished())
+		is.New(t).True(r.Usage().Tokens() > 0) // it was read to its end
 	}
 	r := lookup(t, agent.Script).NewReader(captured)
 	feed(r.Stdout, read(t, agenttest.Path("codex", "bad-key.stdout")))

@@ -81,7 +81,7 @@ func run(t *testing.T, c agent.CLI, l agent.Launch, family agenttest.Family, sto
 		select {
 		case status := <-exited:
 			t.Logf("pid %d ended: %v", cmd.Process.Pid, status)
-			c.Finish(l, r)
+			c.Poll(l, r)
 			is.NoErr(r.LoginErr())
 			return r
 		case <-time.After(200 * time.Millisecond):
@@ -136,7 +136,6 @@ func TestRealCLIRunsACommandWithTheWorkersEnvironment(t *testing.T) {
 		l.Env = []string{"PATH=" + bin + ":" + os.Getenv("PATH"), "SHELL=/bin/bash", "GITHUB_SHA=0", "AINARRES_TOKEN=" + token, "AINARRES_URL=unix:board"}
 		r := run(t, c, l, agenttest.Start(t, agenttest.OK, "ainarres > seen").Family(c.Name), nil)
 		is.Equal(read(t, l.Workspace, "seen"), token+" unix:board\n")
-		is.True(r.Finished())
 		is.Equal(r.Fault(), nil)
 		sameUsage(is, r.Usage(), agenttest.Expected(t)[c.Name][agenttest.OK].Usage())
 		for _, path := range agent.LoginFiles(l.Home, l.Getenv) {
@@ -176,7 +175,6 @@ func TestRealCLIShowsTheBackendsFault(t *testing.T) {
 			eachRealCLI(t, func(t *testing.T, is *is.I, c agent.CLI) {
 				r := run(t, c, newLaunch(t), agenttest.Start(t, mode, "true").Family(c.Name), nil)
 				is.Equal(kindOf(r.Fault()), mode.Fault())
-				is.True(!r.Finished())
 				if mode == agenttest.UsageLimit && c.Name != "opencode" { // whose log has no reset time
 					is.Equal(time.Until(r.Fault().Until).Round(time.Hour), 3*time.Hour)
 				}
@@ -207,7 +205,6 @@ func TestRealCLIsUsageIsKnownInMidFlight(t *testing.T) {
 		mock := agenttest.Start(t, agenttest.OK, `while test -d "$PWD"; do sleep 1; done`)
 		want := agenttest.Expected(t)[c.Name][agenttest.Killed].ReallyUsed.Usage()
 		r := run(t, c, newLaunch(t), mock.Family(c.Name), func(r *agent.Reader) bool { return show(r.Usage()) == show(want) })
-		is.True(!r.Finished())
 		sameUsage(is, r.Usage(), want)
 	})
 }
@@ -218,7 +215,7 @@ func TestRealClaudeUsesTheUsersSubscriptionAndProviderSettings(t *testing.T) {
 	heard := overhear(t, &mock)
 	write(t, l.Home, ".claude/settings.json", `{"env":{"ANTHROPIC_BASE_URL":"`+mock.URL+`","CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC":"1"}}`)
 	write(t, l.Home, ".claude/.credentials.json", `{"claudeAiOauth":{"accessToken":"dummy-access","refreshToken":"dummy","expiresAt":9999999999999,"scopes":["user:inference"]}}`)
-	is.True(run(t, lookup(t, "claude"), l, agenttest.Family{Model: "opus"}, nil).Finished())
+	is.True(run(t, lookup(t, "claude"), l, agenttest.Family{Model: "opus"}, nil).Usage().Tokens() > 0)
 	is.True(strings.Contains(heard(), "Bearer dummy-access"))
 }
 
@@ -244,7 +241,7 @@ func TestRealGeminiUsesTheKeyInTheUsersDotenv(t *testing.T) {
 	write(t, l.Home, ".gemini/.env", "# mine\nexport GEMINI_API_KEY=\"dummy-stored\"\nGOOGLE_GEMINI_BASE_URL="+mock.URL+"\n")
 	write(t, l.Home, ".gemini/settings.json", `{"security":{"auth":{"selectedType":"gemini-api-key"}},"privacy":{"usageStatisticsEnabled":false}}`)
 	write(t, l.Workspace, ".env", "GEMINI_API_KEY=dummy-planted\n")
-	is.True(run(t, lookup(t, "gemini"), l, agenttest.Family{Model: "flash"}, nil).Finished())
+	is.True(run(t, lookup(t, "gemini"), l, agenttest.Family{Model: "flash"}, nil).Usage().Tokens() > 0)
 	is.True(strings.Contains(heard(), "dummy-stored"))
 }
 

@@ -12,9 +12,9 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"ainarres/substrate"
+	"ainarres/substrate/disk"
 )
 
 // Confined runs argv in dir, able to write only the workspace and to read the
@@ -147,24 +147,13 @@ func (ws *Workspace) stage(root *os.Root, gitDir string) error {
 	)
 }
 
-// openUntrusted opens a regular file of at most limit bytes that a worker
-// could have replaced. The root keeps symlinks from leading out of the
-// workspace, and O_NONBLOCK keeps a named pipe from holding us.
+// openUntrusted opens a file of at most limit bytes that a worker could have replaced.
 func openUntrusted(root *os.Root, name string, limit int64) (*os.File, error) {
-	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, err
+	file, size, err := disk.OpenRegular(root, name)
+	if size > limit {
+		return nil, errors.Join(substrate.Refuse(substrate.CodeTooLarge, "the work is larger than %d MiB; delete or ignore the large files", limit>>20), file.Close())
 	}
-	info, err := file.Stat()
-	if err == nil && !info.Mode().IsRegular() {
-		err = fmt.Errorf("%s is not a regular file", name)
-	} else if err == nil && info.Size() > limit {
-		err = substrate.Refuse(substrate.CodeTooLarge, "the work is larger than %d MiB; delete or ignore the large files", limit>>20)
-	}
-	if err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	return file, nil
+	return file, err
 }
 
 func readParcel(root *os.Root, gitDir string) (parcel, error) {

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"context"
 
 	"ainarres/substrate"
@@ -89,5 +88,5 @@ func mint(ctx context.Context, c *Call, a tokenArgs) (substrate.Token, error) {
 	case a.Family == "" && !a.Monitor:
 		return substrate.Token{}, substrate.Refuse(substrate.CodeInvalid, "token needs a FAMILY from ainarres.toml, or --monitor, or --door")
 	}
-	return c.Caller.Mint(ctx, substrate.TokenRequest{Family: a.Family, Monitor: a.Monitor, TTL: cmp.Or(a.TTL, new(Duration)).Std()})
+	return c.Caller.Mint(ctx, substrate.TokenRequest{Family: a.Family, Monitor: a.Monitor, TTL: Given(a.TTL).Std()})
 }

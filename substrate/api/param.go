@@ -94,6 +94,14 @@ func set(field reflect.Value, text string) error {
 	return nil
 }
 
+// Given is the value of an optional argument, or its zero.
+func Given[T any](argument *T) (value T) {
+	if argument != nil {
+		value = *argument
+	}
+	return value
+}
+
 // Duration is a length of time written as in 90s, 15m, 12h or 7d. In JSON it may
 // also be a number of seconds.
 type Duration time.Duration

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"context"
 
 	"ainarres/substrate"
@@ -151,8 +150,7 @@ func spend(ctx context.Context, c *Call, a spendArgs) (spendReply, error) {
 	if a == (spendArgs{HeldArg: a.HeldArg}) {
 		return spendReply{}, substrate.Refuse(substrate.CodeInvalid, "spend needs a figure, since unknown spend is not 0; give --input, --cache-read, --cache-write, --output or --usd")
 	}
-	count := func(n *int64) int64 { return *cmp.Or(n, new(int64)) }
-	task, err := c.Caller.Spend(ctx, a.Task, substrate.Usage{Input: count(a.Input), CacheRead: count(a.CacheRead), CacheWrite: count(a.CacheWrite), Output: count(a.Output), USD: a.USD})
+	task, err := c.Caller.Spend(ctx, a.Task, substrate.Usage{Input: Given(a.Input), CacheRead: Given(a.CacheRead), CacheWrite: Given(a.CacheWrite), Output: Given(a.Output), USD: a.USD})
 	return spendReply{task}, err
 }
 

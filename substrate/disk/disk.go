@@ -1,12 +1,14 @@
-// Package disk holds the operations on files that the board and the supervisor
-// both need, and that take more than one call.
+// Package disk holds the operations on files that several packages need,
+// and that take more than one call.
 package disk
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
 // Replace makes data the content of a private file, and makes its folder if need be.
@@ -44,4 +46,21 @@ func RemoveTree(dir string) error {
 		return nil
 	})
 	return os.RemoveAll(dir)
+}
+
+// OpenRegular opens a file that a worker controls, and returns its size. The root keeps
+// a link from leading out, and O_NONBLOCK keeps a named pipe from holding us.
+func OpenRegular(root *os.Root, name string) (*os.File, int64, error) {
+	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, 0, err
+	}
+	info, err := file.Stat()
+	if err == nil && !info.Mode().IsRegular() {
+		err = fmt.Errorf("%s is not a regular file", name)
+	}
+	if err != nil {
+		return nil, 0, errors.Join(err, file.Close())
+	}
+	return file, info.Size(), nil
 }
