@@ -2,14 +2,15 @@ package substrate
 
 import "slices"
 
-// A task's own check is run by the checker and the integrator, and by nobody else.
-// These rules see to it that no task is done with its check unrun.
+// A task's own check is run by the checker and the integrator. These rules see to it
+// that no task which the supervisor works is done with its check unrun.
 
 // checkWillRun refuses a check that nothing would run, for a task at this place.
 func (t *tx) checkWillRun(at Task, check string) error {
 	lane, _ := t.workflow.Lane(at.Lane)
-	// A request hands its check to the task that is briefed from it.
-	if check == "" || at.Lane == LaneIntake || lane.checksFrom(at.Stage) {
+	// Where all workers pull by themselves, it comes with the claim and is theirs to run.
+	launches := func(f Family) bool { return f.Launched && slices.Contains(f.Lanes, at.Lane) }
+	if check == "" || lane.checksFrom(at.Stage) || !slices.ContainsFunc(t.workflow.Families, launches) {
 		return nil
 	}
 	return Refuse(CodeInvalid, "nothing would run the check %.60q, since a task at %s/%s can finish without a checker or an integrator; leave the check out, or give the lane such a stage", check, at.Lane, at.Stage)

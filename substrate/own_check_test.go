@@ -7,7 +7,7 @@ func TestACheckThatNothingWouldRunIsRefused(t *testing.T) {
 	r.apply(func(w *Workflow) {
 		w.Lanes = append(w.Lanes,
 			Lane{Name: "plans", Stages: []Stage{{Name: "plan", Role: "worker", Next: "do", Split: "judge"}, {Name: "do", Role: "worker", Next: StageDone}, {Name: "judge", Role: "worker", Next: StageDone}}})
-		w.Families[2].Lanes = []string{jobs, "plans"}
+		w.Families[2].Lanes, w.Families[2].Launched = []string{jobs, "plans"}, true
 	})
 	unrun := func(err error) { r.refused(err, CodeInvalid, "nothing would run the check", "leave the check out") }
 	drafts := []Draft{{Title: "plain"}, {Title: "checked", Check: "true"}}
@@ -51,4 +51,10 @@ func TestASplitTaskWithACheckEndsByWayOfTheIntegrator(t *testing.T) {
 		r.at(parent, StageDone, StateDone)
 		r.Equal(r.task(parent).Caveat, Caveat(""))
 	}
+}
+
+func TestWorkersThatPullByThemselvesAreHandedTheCheck(t *testing.T) {
+	r := newRig(t)
+	r.add(NewTask{Lane: jobs, Check: "make verify"})
+	r.Equal(got(r.worker(hand).Claim(r.ctx, "", 0)).Task.Check, "make verify")
 }

@@ -139,7 +139,7 @@ func TestAWorkerGoesThroughItsVerbs(t *testing.T) {
 
 func TestEditChangesOnlyWhatIsGiven(t *testing.T) {
 	overBothWays(t, func(f *fixture) {
-		f.must("add", "T", "--body", "b", "--priority", "2", "--needs", "gpu", "--check", "true")
+		f.must("add", "T", "--lane", "intake", "--body", "b", "--priority", "2", "--needs", "gpu", "--check", "true")
 		task := f.must("edit", "1", "--priority", "0").Task
 		f.Equal([]any{task.Body, task.Priority, task.Needs, task.Check}, []any{"b", 0, []string{"gpu"}, "true"})
 		task = f.must("edit", task.ID, "--needs", "", "--check", "").Task
