@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"ainarres/harness/agent"
 	"ainarres/harness/config"
@@ -68,7 +67,7 @@ func doctorVerb() *api.Verb {
 		Summary: "Check the board, git, confinement, the check and each agent, without spending a token", Examples: []string{"ainarres doctor"},
 	}, func(ctx context.Context, c *api.Call, _ api.None) (doctorReply, error) {
 		// An interrupted check must not leave its workspace behind.
-		ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+		ctx, stop := signal.NotifyContext(ctx, append(endSignals(), os.Interrupt)...)
 		defer stop()
 		return doctor(ctx, c.Site), nil
 	}, printDoctor)

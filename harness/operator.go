@@ -59,7 +59,7 @@ func operate(ctx context.Context, c *api.Call, a operatorArgs) (r operatorReply,
 	}
 	// When the terminal closes, the seat is cleared, as it may hold a copy of a login.
 	hangUps := make(chan os.Signal, 1)
-	notifyOfEnd(hangUps)
+	signal.Notify(hangUps, endSignals()...)
 	defer signal.Stop(hangUps)
 	y, err := newYard()
 	if err != nil {

@@ -23,8 +23,7 @@ import (
 // and leave nothing behind.
 func supervise(ctx context.Context, call *api.Call, views Views, y yard, p patience, listen listenArgs) (err error) {
 	interrupts := make(chan os.Signal, 4)
-	signal.Notify(interrupts, os.Interrupt)
-	notifyOfEnd(interrupts)
+	signal.Notify(interrupts, append(endSignals(), os.Interrupt)...)
 	defer signal.Stop(interrupts)
 	// A reader of our output that goes away must not take the run with it.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
@@ -87,12 +86,12 @@ func (s *supervisor) keepSnapshots(ctx context.Context, due <-chan time.Time) {
 	}
 }
 
-// notifyOfEnd relays the signals of a shutdown and of a terminal that closes.
-func notifyOfEnd(signals chan<- os.Signal) {
-	signal.Notify(signals, syscall.SIGTERM)
-	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
-		signal.Notify(signals, syscall.SIGHUP)
+// endSignals are those of a shutdown and of a terminal that closes.
+func endSignals() []os.Signal {
+	if signal.Ignored(syscall.SIGHUP) { // as under nohup
+		return []os.Signal{syscall.SIGTERM}
 	}
+	return []os.Signal{syscall.SIGTERM, syscall.SIGHUP}
 }
 
 func (s *supervisor) prepare(ctx context.Context, call *api.Call, cfg config.Config) error {

@@ -134,3 +134,19 @@ func TestAReadOnlyFolderIsNamedAndNothingIsLost(t *testing.T) {
 		a.auditDeeply()
 	})
 }
+
+func TestAWorkspaceThatCannotBeRemovedIsNamed(t *testing.T) {
+	onSmallDisk(t, func(a *audited) {
+		run, letGo := a.midWork("run")
+		workspaces, err := filepath.Glob(filepath.Join(a.yards(), "*", "work", "*", "*", "work"))
+		a.must(err)
+		stuck := filepath.Join(workspaces[0], "stuck") // empty, so it is no part of the change
+		a.must(os.Mkdir(stuck, 0o700))
+		undo := a.makeReadOnly(stuck)
+		letGo()
+		says(t, run.Wait(), api.ExitFailed, "remove the workspace", stuck)
+		undo()
+		a.finish()
+		a.auditNoAttemptUsed()
+	})
+}
