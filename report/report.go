@@ -2,7 +2,6 @@ package report
 
 import (
 	"fmt"
-	"slices"
 
 	"ainarres/report/words"
 	"ainarres/substrate"
@@ -56,12 +55,8 @@ func verdict(r substrate.Report) (api.Style, string) {
 	return api.Yellow, "Unfinished: " + summary + "."
 }
 
-// writeNeeds lists the notices, but for those that the blocked tasks would repeat.
 func writeNeeds(p page, r substrate.Report) {
-	notices := slices.DeleteFunc(byUrgency(r.Notices), func(n substrate.Notice) bool {
-		return n.Kind == substrate.NoticeBlocked || slices.ContainsFunc(r.Blocked, func(k substrate.Task) bool { return k.Number == n.Task })
-	})
-	if len(notices) > 0 {
+	if notices := byUrgency(r.Concerns()); len(notices) > 0 {
 		p.heading("Needs you")
 		p.notices(notices)
 	}

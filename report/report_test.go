@@ -53,6 +53,16 @@ func TestTheReportCountsEmptySweepsAndUnbrokeredActs(t *testing.T) {
 	f.has(f.run("report"), "Cost: $0.25.", "1 empty sweep 1000 50.0k", "Unbrokered acts 1 act by agent+operator", "Operator's notes", "Nothing to do")
 }
 
+func TestAPersonsClaimIsInTheRecordAndNotInTheBill(t *testing.T) {
+	f := newFixture(t)
+	f.add("One")
+	f.land(coder, usage(), change("a"))
+	f.did(f.owner.Request(f.ctx, "More"))
+	f.did(f.owner.Claim(f.ctx, substrate.LaneIntake, 0))
+	f.has(f.run("report"), "human+owner intaker 1 0")
+	f.lacks(f.run("report"), "human+owner intaker unknown")
+}
+
 func TestSinceLeavesOutOlderWork(t *testing.T) {
 	f := newFixture(t)
 	f.add("Yesterday's")

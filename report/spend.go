@@ -65,7 +65,9 @@ func writeFamilies(p page, r substrate.Report) {
 	for _, f := range workerRecords(r) {
 		record.add(plain(f.Family), plain(f.Role), plain(words.Number(f.Claims)), plain(words.Number(f.Delivered)), plain(words.Number(f.Rejected)),
 			plain(words.Number(f.Failed)), plain(words.Duration(time.Duration(f.HeldMS)*time.Millisecond)))
-		spend.add(append([]cell{plain(f.Family), plain(f.Role)}, spendCells(f.Spend)...)...)
+		if f.Billed() {
+			spend.add(append([]cell{plain(f.Family), plain(f.Role)}, spendCells(f.Spend)...)...)
+		}
 		if f.Spend != nil && f.Booked < f.Claims {
 			notes = append(notes, fmt.Sprintf("Only %s of %s by %s as %s reported spend.", words.Number(f.Booked), words.Count(f.Claims, "claim"), f.Family, f.Role))
 		}

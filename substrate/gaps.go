@@ -18,6 +18,10 @@ func (g *Gaps) add(family string, claims, booked int64, unpriced bool) {
 	}
 }
 
+// Billed reports whether a bill has a row for the record. People and the built-in
+// families spend nothing, so their spend is not unknown.
+func (r Record) Billed() bool { return r.Spend != nil || !BuiltinFamily(r.Family) }
+
 // GapsOf returns the gaps in the sum of records and empty sweeps.
 func GapsOf(records []Record, sweeps Sweeps) Gaps {
 	g := Gaps{Unpriced: sweeps.Spend != nil && sweeps.Spend.USD == nil}

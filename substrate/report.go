@@ -83,6 +83,13 @@ type Report struct {
 	Timeline []Claim `json:"timeline"`
 }
 
+// Concerns are the notices that Blocked does not repeat.
+func (r Report) Concerns() []Notice {
+	return slices.DeleteFunc(slices.Clone(r.Notices), func(n Notice) bool {
+		return n.Kind == NoticeBlocked || slices.ContainsFunc(r.Blocked, func(k Task) bool { return k.Number == n.Task })
+	})
+}
+
 // Report examines the board's history and then reports on it.
 func (c *Caller) Report(ctx context.Context, q ReportQuery) (Report, error) {
 	return reading(ctx, c, Overseers, func(t *tx) (Report, error) {

@@ -19,6 +19,8 @@ type StageCount struct {
 	Lane  string `json:"lane"`
 	Stage string `json:"stage"`
 	Counts
+	// Design marks a stage that only `add --design` starts a task at. It comes first, wherever it is declared.
+	Design bool `json:"-"`
 }
 
 // Hold is an open claim, with its task's title.
@@ -77,7 +79,8 @@ func (t *tx) stageCounts() []StageCount {
 	stages := []StageCount{}
 	for _, lane := range t.workflow.Lanes {
 		for _, stage := range append(slices.Clone(lane.Stages), Stage{Name: lane.EndStage()}) {
-			stages = append(stages, StageCount{lane.Name, stage.Name, byStage[queueKey{lane: lane.Name, stage: stage.Name}]})
+			design := stage.Split != "" && !slices.ContainsFunc(lane.Stages, func(s Stage) bool { return s.Next == stage.Name })
+			stages = append(stages, StageCount{lane.Name, stage.Name, byStage[queueKey{lane: lane.Name, stage: stage.Name}], design})
 		}
 	}
 	return stages

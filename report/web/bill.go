@@ -21,7 +21,7 @@ func newBill(records []substrate.Record, sweeps substrate.Sweeps) bill {
 	b := bill{Sweeps: sweeps, Total: sweeps.Spend, Gaps: substrate.GapsOf(records, sweeps)}
 	var largest float64
 	for _, r := range records {
-		if r.Spend == nil && substrate.BuiltinFamily(r.Family) {
+		if !r.Billed() {
 			continue
 		}
 		b.Rows, b.Total = append(b.Rows, billRow{Record: r}), b.Total.Plus(r.Spend)

@@ -55,7 +55,7 @@ func boardPage(v *visit) (any, error) {
 		}
 		lane := &view.Lanes[len(view.Lanes)-1]
 		at := len(lane.Columns)
-		if stage.Stage == "designing" { // declared late, since a task starts at a lane's first stage
+		if stage.Design {
 			at = 0
 		}
 		lane.Columns = slices.Insert(lane.Columns, at, col)

@@ -6,7 +6,6 @@ import (
 	"encoding/base64"
 	"html/template"
 	"io"
-	"slices"
 
 	"ainarres/substrate"
 )
@@ -16,11 +15,9 @@ type reportView struct {
 	Style template.CSS
 	// StyleHash lets the page's policy allow its own style sheet and nothing else.
 	StyleHash string
-	// Concerns are the notices that are not about a task in Blocked.
-	Concerns []substrate.Notice
-	Holds    timeline
-	Charts   charts
-	Bill     bill
+	Holds     timeline
+	Charts    charts
+	Bill      bill
 }
 
 // WriteReport writes a report as one HTML file that has no script and loads nothing.
@@ -34,9 +31,6 @@ func WriteReport(w io.Writer, r substrate.Report) error {
 		Report: r, Style: template.CSS(style), StyleHash: base64.StdEncoding.EncodeToString(hash[:]),
 		Holds: newTimeline(r.Timeline, r.At), Bill: newBill(r.Families, r.EmptySweeps),
 	}
-	view.Concerns = slices.DeleteFunc(slices.Clone(r.Notices), func(n substrate.Notice) bool {
-		return n.Kind == substrate.NoticeBlocked && n.Task == 0 || slices.ContainsFunc(r.Blocked, func(k substrate.Task) bool { return k.Number == n.Task })
-	})
 	if len(r.Hours) > 0 {
 		view.Charts = newCharts(r.Hours, r.Hours[0].Hour, r.Hours[len(r.Hours)-1].Hour)
 	}
@@ -49,4 +43,4 @@ func WriteReport(w io.Writer, r substrate.Report) error {
 }
 
 // Needs counts what waits for a person.
-func (v reportView) Needs() int64 { return v.Totals.Blocked + int64(len(v.Concerns)) }
+func (v reportView) Needs() int64 { return v.Totals.Blocked + int64(len(v.Concerns())) }
