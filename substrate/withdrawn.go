@@ -21,8 +21,15 @@ func (b *Board) banned() string { return filepath.Join(b.files.Run, "banned", b.
 
 type banNote struct{ Family, Feature, Reason string }
 
+func writeNote(path string, content []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return errors.Join(disk.Replace(path, content), disk.Sync(path))
+}
+
 func (b *Board) noteRevocation(token string) error {
-	return disk.Replace(filepath.Join(b.files.revoked(), token), nil)
+	return writeNote(filepath.Join(b.files.revoked(), token), nil)
 }
 
 // noteStanding follows every ban and lift.
@@ -31,7 +38,7 @@ func (b *Board) noteStanding(s standing) error {
 	if !s.banned {
 		return os.RemoveAll(path)
 	}
-	return disk.Replace(path, []byte(encode(banNote{s.family, s.of, s.reason})))
+	return writeNote(path, []byte(encode(banNote{s.family, s.of, s.reason})))
 }
 
 // withdrawAgain repeats, on a restored board, the revocations and bans that it lacks.

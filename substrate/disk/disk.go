@@ -15,7 +15,8 @@ import (
 // A reader sees the old or the new and never a part. It flushes nothing, and is for
 // one writer at a time.
 func Replace(path string, data []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+	// Not its parents, which would bring back the path of a repository that has moved.
+	if err := os.Mkdir(filepath.Dir(path), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	if err := os.WriteFile(path+".new", data, 0o600); err != nil {
