@@ -23,8 +23,10 @@ type sandbox struct {
 	yard yard
 	home string
 	// policy is what every such program gets; it is nil with the sandbox off.
-	policy  *confine.Policy
-	records string
+	policy *confine.Policy
+	// credentials finds the files that hold one now, since people add them while a service runs.
+	credentials func() []string
+	records     string
 	// secrets are the values, lent to any family, that no transcript may hold.
 	secrets []string
 }
@@ -53,15 +55,20 @@ func newSandbox(y yard, cfg config.Config, repo *git.Repo, files substrate.Files
 		Writable: slices.Concat(confine.Caches(home, os.Getenv), cfg.Writable),
 		Readable: []string{y.tools()},
 		ReadOnly: []string{cfg.Path},
-		Hidden:   slices.Concat(files.All(), []string{filepath.Dir(string(y))}, confine.Secrets(home, os.Getenv), agent.LoginFiles(home, os.Getenv)),
+		Hidden:   slices.Concat(files.All(), []string{filepath.Dir(string(y))}, agent.LoginFiles(home, os.Getenv)),
 	}
 	for _, family := range cfg.Families {
 		box.policy.Hidden = append(box.policy.Hidden, agent.LoginFiles(home, func(name string) string { return family.Env[name] })...)
 	}
+	box.credentials = func() []string {
+		if repo == nil {
+			return confine.Secrets(home, os.Getenv)
+		}
+		return append(confine.Secrets(home, os.Getenv), confine.ProjectSecrets(repo.Top, repo.CommonDir, cfg.Check, cfg.Setup)...)
+	}
 	if repo != nil {
 		box.policy.ReadOnly = append(box.policy.ReadOnly, repo.Top, repo.CommonDir)
 		box.policy.Hidden = append(box.policy.Hidden, filepath.Dir(api.BoardIn(repo.CommonDir)))
-		box.policy.Hidden = append(box.policy.Hidden, confine.ProjectSecrets(repo.Top, repo.CommonDir, cfg.Check, cfg.Setup)...)
 	}
 	slices.Sort(box.policy.Hidden)
 	box.policy.Hidden = slices.Compact(box.policy.Hidden)
@@ -75,7 +82,7 @@ func (b *sandbox) with(more confine.Policy) *confine.Policy {
 	}
 	policy := *b.policy
 	policy.Writable, policy.Readable = slices.Concat(policy.Writable, more.Writable), slices.Concat(policy.Readable, more.Readable)
-	policy.Sockets = more.Sockets
+	policy.Sockets, policy.Hidden = more.Sockets, slices.Concat(policy.Hidden, b.credentials())
 	return &policy
 }
 

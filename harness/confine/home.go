@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // folders finds a user's standard folders.
@@ -81,7 +82,7 @@ func Secrets(home string, getenv func(string) string) []string {
 			}
 		}
 	}
-	return append(paths, f.settingsWithCredentials()...)
+	return slices.Concat(paths, f.settingsWithCredentials(), savedTokens(home))
 }
 
 // settingsWithCredentials includes the shell's start-up files: an agent's shell
@@ -96,8 +97,8 @@ func (f folders) settingsWithCredentials() []string {
 }
 
 // ProjectSecrets returns the files of the user's checkout that hold credentials now:
-// its .env files, and git's settings, where CI jobs keep the forge's token. A file
-// that one of the project's own commands names is left out.
+// its .env files, saved tokens, and git's settings, where CI jobs keep the forge's token.
+// A .env file that one of the project's own commands names is left out.
 func ProjectSecrets(top, gitDir string, projectCommands ...string) []string {
 	names, _ := fs.Glob(os.DirFS(top), ".env*") // the pattern is valid
 	paths := []string{filepath.Join(gitDir, "config")}
@@ -106,20 +107,32 @@ func ProjectSecrets(top, gitDir string, projectCommands ...string) []string {
 			paths = append(paths, filepath.Join(top, name))
 		}
 	}
-	return holdingCredentials(paths)
+	return append(holdingCredentials(paths), savedTokens(top)...)
 }
 
-func holdingCredentials(paths []string) []string {
-	credential := regexp.MustCompile(`(?im)^[^#;\n]*(` +
+// savedTokens finds tokens that are kept as the manual shows.
+func savedTokens(dir string) []string {
+	names, _ := fs.Glob(os.DirFS(dir), "*.token") // the pattern is valid
+	for i, name := range names {
+		names[i] = filepath.Join(dir, name)
+	}
+	return names
+}
+
+var credential = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?im)^[^#;\n]*(` +
 		`(token|secret|password|passwd|_key|apikey|_auth|authident)"?[ \t]*[=:][ \t]*["']?[^\s$"']|` +
 		`set -\w*x\w* \w*(token|secret|password|_key) |<password>|authorization:|` +
 		`://[^/\s:@]+:[^/\s@$]+@|https?://[^/\s:@$]{20,}@)`)
+})
+
+func holdingCredentials(paths []string) []string {
 	return slices.DeleteFunc(paths, func(path string) bool {
 		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 			return true // a secret manager's pipe would block, and a folder is no setting
 		}
 		text, _ := os.ReadFile(path) // What we cannot read, no worker can.
-		return !credential.Match(text)
+		return !credential().Match(text)
 	})
 }
 
