@@ -63,5 +63,5 @@ func (t *tx) checkWorkflow(w Workflow) error {
 			return Refuse(CodeInvalid, "the stage %s of the lane %s would go while it has %s; finish or cancel them first", q.stage, q.lane, plural(q.Open(), "open task"))
 		}
 	}
-	return nil
+	return t.checksWillStillRun(w)
 }

@@ -7,10 +7,7 @@ import "slices"
 
 // checkWillRun refuses a check that nothing would run, for a task at this place.
 func (t *tx) checkWillRun(at Task, check string) error {
-	lane, _ := t.workflow.Lane(at.Lane)
-	// Where all workers pull by themselves, it comes with the claim and is theirs to run.
-	launches := func(f Family) bool { return f.Launched && slices.Contains(f.Lanes, at.Lane) }
-	if check == "" || lane.checksFrom(at.Stage) || !slices.ContainsFunc(t.workflow.Families, launches) {
+	if check == "" || t.workflow.runsChecks(at.Lane, at.Stage) {
 		return nil
 	}
 	return Refuse(CodeInvalid, "nothing would run the check %.60q, since a task at %s/%s can finish without a checker or an integrator; leave the check out, or give the lane such a stage", check, at.Lane, at.Stage)
@@ -20,6 +17,26 @@ func (t *tx) checkWillRun(at Task, check string) error {
 func (t *tx) checksWillRun(at Task, drafts []Draft) error {
 	checked, _ := find(drafts, func(d Draft) bool { return d.Check != "" })
 	return t.checkWillRun(at, checked.Check)
+}
+
+// checksWillStillRun refuses a new workflow that would leave an open task's check unrun.
+func (t *tx) checksWillStillRun(w Workflow) error {
+	for _, q := range t.queues {
+		if q.Open() == 0 || w.runsChecks(q.lane, q.stage) || !t.workflow.runsChecks(q.lane, q.stage) {
+			continue
+		}
+		if number := t.number(`SELECT id FROM tasks JOIN bodies ON task_id = id WHERE queue = ? AND check_command <> '' AND state NOT IN ('done', 'cancelled') LIMIT 1`, q.id); number != 0 {
+			return Refuse(CodeInvalid, "nothing would run the check of task %d any more, since a task at %s/%s could finish without a checker or an integrator; finish it first, or remove its check with `ainarres edit %[1]d --check ''`", number, q.lane, q.stage)
+		}
+	}
+	return nil
+}
+
+// runsChecks is also true where all workers pull by themselves: the check comes
+// with the claim, and is theirs to run.
+func (w Workflow) runsChecks(name, stage string) bool {
+	lane, _ := w.Lane(name)
+	return lane.checksFrom(stage) || !slices.ContainsFunc(w.Families, func(f Family) bool { return f.Launched && slices.Contains(f.Lanes, name) })
 }
 
 // checksFrom reports whether every way forward from a stage runs a task's check.

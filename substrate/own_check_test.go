@@ -56,5 +56,11 @@ func TestASplitTaskWithACheckEndsByWayOfTheIntegrator(t *testing.T) {
 func TestWorkersThatPullByThemselvesAreHandedTheCheck(t *testing.T) {
 	r := newRig(t)
 	r.add(NewTask{Lane: jobs, Check: "make verify"})
-	r.Equal(got(r.worker(hand).Claim(r.ctx, "", 0)).Task.Check, "make verify")
+	worker := r.worker(hand)
+	r.Equal(got(worker.Claim(r.ctx, "", 0)).Task.Check, "make verify")
+
+	r.workflow.Families[2].Launched = true
+	r.refused(r.owner.Apply(r.ctx, r.workflow), CodeInvalid, "nothing would run the check of task 1", "ainarres edit 1 --check ''")
+	got(worker.Advance(r.ctx, Verdict{}))
+	r.NoErr(r.owner.Apply(r.ctx, r.workflow))
 }
