@@ -78,7 +78,7 @@ func (s *supervisor) examine(ctx context.Context, w *workshop, tip string, log *
 		return nil, err
 	}
 	b := &baseline{shop: w, tip: tip, at: time.Now(), failed: failed}
-	if s.baseline.Store(b); failed != nil && !failed.unrunnable {
+	if before := s.baseline.Swap(b); failed != nil && !failed.unrunnable && (before == nil || before.failed == nil) {
 		s.progress.say("The check already fails on %s, so one task is worked at a time.", w.Branch)
 	}
 	return b, nil

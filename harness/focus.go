@@ -39,7 +39,7 @@ func (s *supervisor) narrow(ctx context.Context, b *baseline, demand map[string]
 		return notice, nil
 	case state == substrate.StateBlocked:
 		notice.Subject, notice.Fix = "held", fmt.Sprintf("ainarres show %d", number)
-		notice.Text = fmt.Sprintf("the check fails on %s (%s) and #%d ended blocked, so nothing else is launched; mend the branch, or unblock or cancel #%d", s.shop.Branch, firstLine, number, number)
+		notice.Text = fmt.Sprintf("the check fails on %s (%s) and #%d ended blocked, so nothing else is launched; mend the branch, unblock or cancel #%d, or run `ainarres apply` to check it again", s.shop.Branch, firstLine, number, number)
 	}
 	for family := range demand {
 		if state != substrate.StateReady || !slices.Contains(takers, family) {
