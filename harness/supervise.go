@@ -105,6 +105,12 @@ func (s *supervisor) prepare(ctx context.Context, call *api.Call, cfg config.Con
 	if err := s.followMove(ctx, repo); err != nil {
 		return err
 	}
+	if repo != nil {
+		repo.Scratch = s.yard.scratch() // where the next start clears what a kill leaves
+	}
+	if err := os.MkdirAll(s.yard.scratch(), 0o700); err != nil {
+		return err
+	}
 	shop, err := newWorkshop(ctx, s.yard, cfg, repo, s.files, s.pools)
 	if err != nil {
 		return err

@@ -210,11 +210,12 @@ func (a *audited) auditEnd() {
 	for path := range filesIn(a.yards()) {
 		left = append(left, path)
 	}
+	indexes, _ := filepath.Glob(filepath.Join(a.temp, "ainarres-index-*"))
 	drafts, _ := filepath.Glob(filepath.Join(a.files().Snapshots, ".*"))
 	for _, p := range a.processes() {
 		left = append(left, p.String())
 	}
-	if left = slices.Concat(left, drafts, splitLines(a.Git("for-each-ref", "refs/ainarres"))); len(left) > 0 {
+	if left = slices.Concat(left, indexes, drafts, splitLines(a.Git("for-each-ref", "refs/ainarres"))); len(left) > 0 {
 		a.t.Fatalf("left behind:\n%s", strings.Join(left, "\n"))
 	}
 }

@@ -100,8 +100,8 @@ func (r *Repo) edits(ctx context.Context, c Change, pathspecs ...string) ([]edit
 }
 
 // withIndexOf lets use run git in dir with a throwaway index that holds commit.
-func withIndexOf(ctx context.Context, dir, commit string, use func(command) error) error {
-	tmp, err := os.MkdirTemp("", "ainarres-index-")
+func (r *Repo) withIndexOf(ctx context.Context, dir, commit string, use func(command) error) error {
+	tmp, err := os.MkdirTemp(r.Scratch, "ainarres-index-")
 	if err != nil {
 		return err
 	}

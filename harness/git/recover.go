@@ -168,7 +168,7 @@ func (r *Repo) halfLanded(ctx context.Context, dir string, plan intent, began ti
 		return nil, err
 	}
 	var differing []string
-	err = withIndexOf(ctx, dir, plan.To, func(c command) error {
+	err = r.withIndexOf(ctx, dir, plan.To, func(c command) error {
 		out, err := c.run(ctx, "ls-files", "--modified", "-z")
 		differing = sortedSet(records(out))
 		return err

@@ -29,6 +29,8 @@ const minMajor, minMinor = 2, 38
 type Repo struct {
 	Top       string // the root of the checkout that was opened
 	CommonDir string // the .git folder that all its worktrees share
+	// Scratch is the folder for throwaway indexes, or "" for the system's. Set it before any other call.
+	Scratch string
 
 	gitDir   string // the .git folder of this worktree alone
 	format   string // sha1 or sha256
@@ -146,7 +148,7 @@ func checkVersion(ctx context.Context) error {
 // filtersUsed names the filters that apply to some file of commit.
 func (r *Repo) filtersUsed(ctx context.Context, commit string) ([]string, error) {
 	var filters []string
-	err := withIndexOf(ctx, r.Top, commit, func(c command) error {
+	err := r.withIndexOf(ctx, r.Top, commit, func(c command) error {
 		files, err := c.run(ctx, "ls-files", "-z")
 		if err != nil {
 			return err
