@@ -43,9 +43,8 @@ func (t *tx) copyTo(path string) error {
 	if err := draft.Close(); err != nil {
 		return err
 	}
-	// A copy reads each page once, and the allocator would keep a full cache's memory.
 	defer t.exec(fmt.Sprintf("PRAGMA cache_size = %d", t.number("PRAGMA cache_size")))
-	t.exec("PRAGMA cache_size = -256")
+	t.exec("PRAGMA " + smallCache)
 	// VACUUM INTO does not flush its output.
 	if err := errors.Join(t.run("VACUUM INTO ?", draft.Name()), disk.Sync(draft.Name())); err != nil {
 		return fmt.Errorf("copy the board to %s: %w", path, err)

@@ -194,7 +194,7 @@ func (b *Board) reader() (*conn, error) {
 	if _, err := b.checkFile(); err != nil {
 		return nil, err
 	}
-	return connectWith(b.files.Board, url.Values{"mode": {"rw"}, "_pragma": {"query_only(1)"}})
+	return connectWith(b.files.Board, url.Values{"mode": {"rw"}, "_pragma": {"query_only(1)", smallCache}})
 }
 
 func (r *readers) put(c *conn) {

@@ -18,6 +18,10 @@ import (
 // pragmas are set on every connection. macOS flushes the drive only with fullfsync.
 var pragmas = []string{"busy_timeout(30000)", "synchronous(FULL)", "fullfsync(1)", "recursive_triggers(1)", "temp_store(MEMORY)", "wal_autocheckpoint(2000)", "journal_size_limit(16777216)"}
 
+// smallCache is for connections that only read. Any commit empties their page cache, so a
+// large one gains little, and the allocator would keep its memory after one long scan.
+const smallCache = "cache_size(-256)"
+
 // conn is one SQLite connection, with its prepared statements and its copy of
 // the board's small tables. No caller's context ever reaches it: an interrupted
 // write would end the transaction behind our back.

@@ -58,7 +58,7 @@ func (s *site) gauges(pid int) []*gauge {
 	apart := []string{files.Board, files.Board + "-wal", files.Snapshots, files.Logs, s.Shared, filepath.Join(s.gitDir(), "objects"),
 		filepath.Join(s.gitDir(), "logs"), filepath.Join(s.gitDir(), "refs", "ainarres")}
 	return []*gauge{
-		// SQLite's page caches fill with the history, to 2 MB each.
+		// The writer's page cache fills with the history, to 2 MB.
 		{name: "heap and stacks, KiB", slack: 4 << 10, read: func() int64 { return statusOf(pid, "RssAnon") }},
 		// Readers of the board open on demand, up to four.
 		{name: "descriptors", slack: 6, read: func() int64 {
