@@ -6,9 +6,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"unicode"
 
 	"ainarres/substrate"
-	"ainarres/substrate/api"
 )
 
 // How much of a tool's call and result a transcript shows.
@@ -33,14 +33,16 @@ func renderer[E any](show func(E) string) func([]byte) string {
 	}
 }
 
+var colourCode = pattern("\x1b\\[[0-9;?]*[A-Za-z]")
+
 // plain removes what could drive a terminal or reorder its text.
 func plain(text string) string {
 	return strings.Map(func(r rune) rune {
-		if api.Unsafe(r) {
+		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
 			return -1
 		}
 		return r
-	}, api.Uncoloured(text))
+	}, colourCode().ReplaceAllString(text, ""))
 }
 
 // showCall shows a tool call by its most telling argument.

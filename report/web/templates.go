@@ -4,6 +4,7 @@ import (
 	"embed"
 	"fmt"
 	"html/template"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -90,8 +91,10 @@ func plain(text string) string {
 	return shown.String()
 }
 
+var colourCodes = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("\x1b\\[[0-9;]*m") })
+
 // output is plain for what a program may have printed, whose colours are only noise here.
-func output(text string) string { return plain(api.Uncoloured(text)) }
+func output(text string) string { return plain(colourCodes().ReplaceAllString(text, "")) }
 
 // excerpt is the first characters of a text that may be very long.
 func excerpt(limit int, text string) string { return output(substrate.Clip(text, limit)) }

@@ -4,9 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"strings"
-	"sync"
 	"unicode"
 
 	"golang.org/x/term"
@@ -107,11 +105,6 @@ func (f flattened) Format(state fmt.State, verb rune) {
 func Unsafe(r rune) bool {
 	return unicode.IsControl(r) && r != '\n' && r != '\t' || r >= 0x202a && r <= 0x202e || r >= 0x2066 && r <= 0x2069
 }
-
-var colourCodes = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("\x1b\\[[0-9;?]*[A-Za-z]") })
-
-// Uncoloured drops the codes with which a program colours its output and moves the cursor.
-func Uncoloured(text string) string { return colourCodes().ReplaceAllString(text, "") }
 
 // Clean replaces each Unsafe character with U+FFFD, and each line end with a newline.
 func Clean(text string) string {
