@@ -131,3 +131,12 @@ func TestABanOutlastsARestoreUnlessItWasLifted(t *testing.T) {
 	})
 	r.Equal(len(r.governance().Log), 2)
 }
+
+func TestARestoreThatCannotReadTheRevocationsSaysSo(t *testing.T) {
+	r := newDoomedRig(t)
+	backup, revoked := filepath.Join(t.TempDir(), "backup.db"), r.board.files.revoked()
+	r.NoErr(r.owner.Backup(r.ctx, backup))
+	r.close()
+	r.NoErr(writeNote(revoked, nil)) // a file, which not even root can list
+	r.refused(errOf(Restore(r.ctx, r.path, backup)), CodeFailed, revoked)
+}

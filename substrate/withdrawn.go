@@ -41,18 +41,33 @@ func (b *Board) noteStanding(s standing) error {
 	return writeNote(path, []byte(encode(banNote{s.family, s.of, s.reason})))
 }
 
+// notesIn fails on a folder that cannot be read, which must not pass for an empty one.
+func notesIn(dir string) ([]fs.DirEntry, error) {
+	notes, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return notes, err
+}
+
 // withdrawAgain repeats, on a restored board, the revocations and bans that it lacks.
 func (t *tx) withdrawAgain() error {
-	tokens, err := fs.Glob(os.DirFS(t.board.files.revoked()), "*")
-	for _, token := range tokens {
-		t.revoke(token)
+	tokens, tokenErr := notesIn(t.board.files.revoked())
+	bans, banErr := notesIn(t.board.banned())
+	if err := errors.Join(tokenErr, banErr); err != nil {
+		return err
 	}
-	bans, banErr := fs.Glob(os.DirFS(t.board.banned()), "*.json")
-	for _, name := range bans {
+	for _, token := range tokens {
+		t.revoke(token.Name())
+	}
+	for _, note := range bans {
+		path := filepath.Join(t.board.banned(), note.Name())
+		if filepath.Ext(path) != ".json" {
+			continue // the draft of a writer that was killed
+		}
 		var ban banNote
-		text, err := os.ReadFile(filepath.Join(t.board.banned(), name))
-		if err != nil || json.Unmarshal(text, &ban) != nil {
-			return Refuse(CodeFailed, "the board is restored, but the ban noted in %s cannot be read; remove that file, restore again and repeat the ban", filepath.Join(t.board.banned(), name))
+		if text, err := os.ReadFile(path); err != nil || json.Unmarshal(text, &ban) != nil {
+			return Refuse(CodeFailed, "the board is restored, but the ban noted in %s cannot be read; remove that file, restore again and repeat the ban", path)
 		}
 		if s := t.standingOf(ban.Family, ban.Feature); !s.banned {
 			s.banned, s.reason = true, ban.Reason
@@ -60,5 +75,5 @@ func (t *tx) withdrawAgain() error {
 			t.logSanction(FamilyOwner, SanctionBan, s)
 		}
 	}
-	return errors.Join(err, banErr)
+	return nil
 }
