@@ -52,9 +52,13 @@ func backendDown(cause string) ending { return ending{reason: cause, health: sub
 // cannotStart is for an agent CLI that did not get as far as its model. That would fail
 // every task alike, as with a flag that it does not know, unless this task's own change
 // is the cause. Then each probe would meet that task again, and hold up all the others.
-func (l *launch) cannotStart(cause string) ending {
-	if i := slices.IndexFunc(l.changed, l.cli.IsSetting); i >= 0 {
-		return ending{question: true, reason: fmt.Sprintf("its change touches %s, and %s cannot start on it; read `ainarres diff %d`. %s", l.changed[i], l.family.Name, l.lease.Task.Number, cause)}
+func (l *launch) cannotStart(ctx context.Context, cause string) ending {
+	var changed []string
+	if !l.earlier.IsZero() {
+		changed, _ = l.shop.repo.Files(context.WithoutCancel(ctx), l.earlier) // if git cannot say, the next probe asks again
+	}
+	if i := slices.IndexFunc(changed, l.cli.IsSetting); i >= 0 {
+		return ending{question: true, reason: fmt.Sprintf("its change touches %s, and %s cannot start on it; read `ainarres diff %d`. %s", changed[i], l.family.Name, l.lease.Task.Number, cause)}
 	}
 	return backendDown(cause)
 }
@@ -87,7 +91,7 @@ func (l *launch) backendFault(fault *agent.Fault) ending {
 
 // judge reads the outcome from the worker's output, never from its exit status
 // alone. stopped is set if the supervisor ended the worker.
-func (l *launch) judge(stopped *ending, exit proc.Exit) ending {
+func (l *launch) judge(ctx context.Context, stopped *ending, exit proc.Exit) ending {
 	fault := l.reader.Fault()
 	switch {
 	case stopped != nil && stopped.health != "":
@@ -99,7 +103,7 @@ func (l *launch) judge(stopped *ending, exit proc.Exit) ending {
 	case stopped != nil:
 		return ending{reason: stopped.reason, output: l.lastOutput(), failed: true}
 	case l.cli.Name != agent.Script && exit.Code > 0 && !l.reachedModel(l.cli.Poll(l.agent, l.reader)) && !promptTooLong(l.lastOutput()):
-		return l.cannotStart(fmt.Sprintf("%s ended (%s) before it reached its model: %s", l.cli.Program, exit, strings.Join(strings.Fields(l.lastOutput()), " ")))
+		return l.cannotStart(ctx, fmt.Sprintf("%s ended (%s) before it reached its model: %s", l.cli.Program, exit, strings.Join(strings.Fields(l.lastOutput()), " ")))
 	}
 	return ending{reason: fmt.Sprintf("%s ended with no verdict (%s)", l.family.Name, exit), output: l.lastOutput(), failed: true}
 }

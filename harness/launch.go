@@ -28,8 +28,8 @@ type launch struct {
 	cli    agent.CLI
 	// facts tell the worker about its workspace.
 	facts []string
-	// changed names the files in which earlier work on the task differs from its base.
-	changed []string
+	// earlier is the work on the task that the workspace starts with.
+	earlier git.Change
 	// probe is true until this launch shows that a backend which was not live works.
 	probe bool
 	// faulted is true if the launch ended through its backend's fault.
@@ -97,11 +97,7 @@ func (l *launch) checkOut(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	if l.cli.Name != agent.Script {
-		if l.changed, err = l.shop.repo.Files(ctx, change); err != nil {
-			return err
-		}
-	}
+	l.earlier = change
 	checkout := git.Checkout{Branch: l.shop.Branch}
 	switch {
 	case edits && !change.IsZero():
@@ -152,7 +148,7 @@ func (l *launch) work(ctx context.Context) (ending, error) {
 	}
 	plan, err := l.cli.Prepare(l.agent)
 	if err != nil {
-		return l.cannotStart(err.Error()), nil
+		return l.cannotStart(ctx, err.Error()), nil
 	}
 	env = append(env, plan.Env...)
 	l.log.hide(secretsIn(env, l.family.PassEnv)...)
@@ -173,7 +169,7 @@ func (l *launch) work(ctx context.Context) (ending, error) {
 	process.Stop(stopGrace)
 	stdout.Close()
 	stderr.Close()
-	return l.judge(stopped, process.Wait()), nil
+	return l.judge(ctx, stopped, process.Wait()), nil
 }
 
 // conclude books the spend, records the backend's health and, if the worker gave
