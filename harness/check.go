@@ -133,12 +133,16 @@ func (s *supervisor) blameFor(ctx context.Context, w *workshop, failed *failedCo
 		}
 		return substrate.BlameWork, err
 	}
-	if known := s.baseline.Load(); known != nil && known.tip == base && known.failed != nil {
-		return substrate.BlameBranch, nil //nolint:nilerr // the failure is the answer, not a fault
+	// After a check that gave no answer, check has just looked at the branch.
+	branch := s.baseline.Load()
+	if known := branch != nil && (failed.unrunnable || branch.tip == base && branch.failed != nil); !known {
+		var err error
+		if branch, err = s.recheckBranch(ctx, w, log); err != nil {
+			return substrate.BlameBranch, err
+		}
 	}
-	branch, err := s.recheckBranch(ctx, w, log)
-	if err != nil || branch.failed != nil {
-		return substrate.BlameBranch, err
+	if branch.failed != nil {
+		return substrate.BlameBranch, nil //nolint:nilerr // the failure is the answer, not a fault
 	}
 	// The branch may have been mended since the work began.
 	before, err := s.check(ctx, w, base, nil, log)
