@@ -70,10 +70,7 @@ func (s *Supervisor) Snapshot(ctx context.Context) error {
 		return err
 	}
 	// A supervisor that was killed here left its draft.
-	drafts, _ := fs.Glob(os.DirFS(b.files.Snapshots), draftPattern) // the pattern is valid
-	for _, name := range drafts {
-		_ = os.Remove(filepath.Join(b.files.Snapshots, name))
-	}
+	_ = removeAll(disk.Glob(b.files.Snapshots, draftPattern))
 	suffix := "-" + b.id[:8] + ".db"
 	ending := fmt.Sprintf("-%d%s", rows, suffix)
 	if all := b.files.ListSnapshots(); len(all) > 0 && strings.HasSuffix(all[len(all)-1], ending) {
@@ -89,13 +86,7 @@ func (s *Supervisor) Snapshot(ctx context.Context) error {
 }
 
 // ListSnapshots returns the automatic snapshots, oldest first.
-func (f Files) ListSnapshots() []string {
-	names, _ := fs.Glob(os.DirFS(f.Snapshots), "2*.db") // the pattern is valid
-	for i, name := range names {
-		names[i] = filepath.Join(f.Snapshots, name)
-	}
-	return names
-}
+func (f Files) ListSnapshots() []string { return disk.Glob(f.Snapshots, "2*.db") }
 
 // Restore replaces the board at path with a backup. What was there is moved into
 // the snapshots folder, under the returned name.

@@ -2,7 +2,6 @@ package confine
 
 import (
 	"cmp"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -10,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"ainarres/substrate/disk"
 )
 
 // folders finds a user's standard folders.
@@ -100,24 +101,17 @@ func (f folders) settingsWithCredentials() []string {
 // its .env files, saved tokens, and git's settings, where CI jobs keep the forge's token.
 // A .env file that one of the project's own commands names is left out.
 func ProjectSecrets(top, gitDir string, projectCommands ...string) []string {
-	names, _ := fs.Glob(os.DirFS(top), ".env*") // the pattern is valid
 	paths := []string{filepath.Join(gitDir, "config")}
-	for _, name := range names {
-		if !strings.Contains(strings.Join(projectCommands, " "), "/"+name) {
-			paths = append(paths, filepath.Join(top, name))
+	for _, path := range disk.Glob(top, ".env*") {
+		if !strings.Contains(strings.Join(projectCommands, " "), "/"+filepath.Base(path)) {
+			paths = append(paths, path)
 		}
 	}
 	return append(holdingCredentials(paths), savedTokens(top)...)
 }
 
 // savedTokens finds tokens that are kept as the manual shows.
-func savedTokens(dir string) []string {
-	names, _ := fs.Glob(os.DirFS(dir), "*.token") // the pattern is valid
-	for i, name := range names {
-		names[i] = filepath.Join(dir, name)
-	}
-	return names
-}
+func savedTokens(dir string) []string { return disk.Glob(dir, "*.token") }
 
 var credential = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?im)^[^#;\n]*(` +

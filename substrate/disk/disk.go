@@ -35,6 +35,16 @@ func Sync(path string) error {
 	return errors.Join(file.Sync(), file.Close())
 }
 
+// Glob returns the sorted paths of dir's entries that match a valid pattern. Unlike
+// filepath.Glob it takes dir literally, whatever is in its name.
+func Glob(dir, pattern string) []string {
+	paths, _ := fs.Glob(os.DirFS(dir), pattern)
+	for i, name := range paths {
+		paths[i] = filepath.Join(dir, name)
+	}
+	return paths
+}
+
 // RemoveTree also removes what a worker made read-only. It follows no link.
 func RemoveTree(dir string) error {
 	if os.RemoveAll(dir) == nil {
